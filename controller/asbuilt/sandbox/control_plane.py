@@ -79,6 +79,8 @@ class ControlPlane:
             f"--service-account-key-file={self._signing_key}",
             f"--service-account-signing-key-file={self._signing_key}",
             "--service-cluster-ip-range=10.96.0.0/16",
+            # Or it would dial the cluster address of a Service that a webhook names, off loopback.
+            "--enable-aggregator-routing",
             "--allow-privileged",
             "--profiling=false",
             *([*audit, "--audit-log-maxsize=4096"] if self._audit else []),
