@@ -20,8 +20,8 @@ from asbuilt.render import kustomize, manifests
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Condition, Operator, OutputKey, Outputs
 from asbuilt.render.draft import Draft, Edit, Export, Ignore, Raw, Rendering, Target
-from asbuilt.render.groups import Workloads
-from asbuilt.render.helm_component import HelmComponent
+from asbuilt.render.groups.workloads import Workloads
+from asbuilt.render.helm.component import HelmComponent
 from asbuilt.render.options import Inputs
 from asbuilt.render.placeholders import Values, Variant
 from asbuilt.render.scopes import defined_api_versions

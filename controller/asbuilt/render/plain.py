@@ -46,8 +46,8 @@ class PlainDrafter:
 def _render_chart(
     context: Context, path: Path, warnings: list[Notice]
 ) -> tuple[tuple[Raw, ...], tuple[Raw, ...]]:
-    from asbuilt.render.charts import Gatherer
-    from asbuilt.render.helm import Release, Run
+    from asbuilt.render.helm.charts import Gatherer
+    from asbuilt.render.helm.template import Release, Run
 
     label, stack = context.tree.name(path), context.stack
     origin = Origin(context.tree.name(path / CHART))

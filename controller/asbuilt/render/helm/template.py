@@ -16,10 +16,10 @@ from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import dump, load_all
 from asbuilt.render import programs
-from asbuilt.render.chart_registry import helm_program
-from asbuilt.render.charts import Files, Gatherer
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Raw
+from asbuilt.render.helm.charts import Files, Gatherer
+from asbuilt.render.helm.registry import helm_program
 from asbuilt.render.manifests import objects_in
 
 _VERSION_WITHOUT_CLUSTER = "v1.34.0"

@@ -11,8 +11,8 @@ from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json, dig
 from asbuilt.core.yaml import Document, load_one
-from asbuilt.render.chart_registry import pull
 from asbuilt.render.context import Context
+from asbuilt.render.helm.registry import pull
 from asbuilt.render.source import CHART
 
 Files = dict[str, bytes]

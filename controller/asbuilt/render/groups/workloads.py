@@ -16,7 +16,7 @@ from asbuilt.core.yaml import Location
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render.desired import GroupFacts
 from asbuilt.render.draft import Raw
-from asbuilt.render.pods import Configuration, Pod
+from asbuilt.render.groups.pods import Configuration, Pod
 from asbuilt.render.source import Tree
 
 # Labels on pods. Selectors are made of them, so they can never change.

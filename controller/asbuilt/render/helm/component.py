@@ -11,10 +11,10 @@ from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import load_all
 from asbuilt.render import placeholders
-from asbuilt.render.charts import Gatherer
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Draft, Raw, Rendering
-from asbuilt.render.helm import Release, Result, Run
+from asbuilt.render.helm.charts import Gatherer
+from asbuilt.render.helm.template import Release, Result, Run
 from asbuilt.render.placeholders import Variant
 from asbuilt.render.secrets import blanked
 

@@ -1,0 +1,1 @@
+"""The objects that a blueprint's groups and hooks become."""

@@ -1,0 +1,1 @@
+"""Helm charts: fetching them, and rendering them as Helm would."""
