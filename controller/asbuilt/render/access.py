@@ -1,11 +1,11 @@
 """What a render may read of a cluster."""
 
-import base64
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import SECRET, ObjectRef
+from asbuilt.core.secret_data import texts_of
 from asbuilt.render.options import RenderOptions
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ def cluster_options(
         secret = cluster.get(ObjectRef(*SECRET, namespace, name))
         if secret is None:
             raise InputError(f"there is no Secret {name} in namespace {namespace}; create it")
-        data = secret.get("data") or {}
-        return {key: base64.b64decode(text).decode(errors="replace") for key, text in data.items()}
+        return texts_of(secret)
 
     return RenderOptions(allowed_hosts, veiled, cluster.kubeconfig if lookup else None, read_secret)
