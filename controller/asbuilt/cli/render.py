@@ -124,10 +124,10 @@ def open_renderer(
 def _default_name(path: Path) -> str:
     import unicodedata
 
-    from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS
+    from asbuilt.render.loaders import MARKERS
 
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own name counts, not its target's)
-    if path.name in (*BLUEPRINTS, *KUSTOMIZATIONS, CHART):
+    if path.name in MARKERS:
         path = path.parent
     name = unicodedata.normalize("NFKD", path.name if path.is_dir() else path.stem).lower()
     name = "".join(letter for letter in name if not unicodedata.combining(letter))

@@ -25,15 +25,15 @@ from asbuilt.render.helm.component import HelmComponent
 from asbuilt.render.options import Inputs
 from asbuilt.render.placeholders import Values, Variant
 from asbuilt.render.scopes import defined_api_versions
-from asbuilt.render.source import read_file
+from asbuilt.render.source import BLUEPRINTS, read_file
 
 
 class BlueprintDrafter:
-    def __init__(self, context: Context, folder: Path, file: Path, inputs: Inputs) -> None:
+    def __init__(self, context: Context, folder: Path, inputs: Inputs) -> None:
         self._context = context
         self._tree = context.tree
         self._folder = folder
-        self._file = file
+        self._file = file = self._tree.first(folder, BLUEPRINTS) or folder / BLUEPRINTS[0]
         problems = Problems()
         document = read_map(self._tree.read(file), self._tree.name(file), problems)
         given = list(self._given(inputs, problems))

@@ -9,6 +9,7 @@ from asbuilt.core.errors import Notice, Origin
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import Json, Manifest, ObjectRef
+from asbuilt.render.files_read import FilesRead
 
 
 class OutputKey(NamedTuple):
@@ -97,6 +98,7 @@ class Desired:
     warnings: tuple[Notice, ...] = ()
     # Sensitive input values as text, so that messages from the server can be cleaned of them.
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    files_read: FilesRead = field(default=FilesRead(), repr=False, compare=False)
 
     @property
     def objects(self) -> list[DesiredObject]:

@@ -4,8 +4,6 @@ import functools
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
-from typing import Protocol
 
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core import limits
@@ -18,17 +16,13 @@ from asbuilt.render.assemble import assemble
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs
 from asbuilt.render.draft import Draft
+from asbuilt.render.files_read import FilesRead
+from asbuilt.render.loaders import Drafter, open_drafter
 from asbuilt.render.options import Inputs, RenderOptions
-from asbuilt.render.plain import PlainDrafter
 from asbuilt.render.scopes import Scopes, defined_scopes
-from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Source, Tree
+from asbuilt.render.source import Source, Tree
 
 __all__ = ["Inputs", "RenderOptions", "Renderer", "Source"]
-
-
-class Drafter(Protocol):
-    def drafts(self, outputs: Outputs, key: bytes | None, problems: Problems) -> list[Draft]:
-        """The enabled components in order. An unchanged one is the same object as last time."""
 
 
 class Renderer:
@@ -47,6 +41,7 @@ class Renderer:
         """`earlier` is of another revision, and lends what it has parsed."""
         self.source = source
         self.stack = stack
+        self.files_read: FilesRead | None = None  # not known until a render succeeds
         self._inputs = inputs or Inputs()
         tree = Tree(source, earlier._context.tree if earlier else None)
         self._context: Context = Context(
@@ -54,14 +49,15 @@ class Renderer:
         )
         self._drafter: Drafter | None = None
         self._assembled: dict[str, tuple[object, DesiredComponent, list[Notice]]] = {}
-        self._rendered = False
         self._lock = threading.Lock()
 
     def render(self, outputs: Outputs | None = None, key: bytes | None = None) -> Desired:
         """An output that is absent from `outputs` is unknown. `key` is the stack's secret key;
         without it, whatever is named after a sensitive value is unknown too."""
         with self._lock:
-            self._drafter = self._drafter or self._open()
+            self._drafter = self._drafter or open_drafter(
+                self._context, self.source.path, self._inputs
+            )
             problems = Problems()
             drafts = self._drafter.drafts(outputs or {}, key, problems)
             defined = defined_scopes(raw for draft in drafts for raw in draft.main.objects)
@@ -77,29 +73,17 @@ class Renderer:
                     warnings += self._assembled[draft.name][2]
             _check_unique(components, problems)
             problems.check()
-            self._rendered = True
+            self.files_read = self._context.tree.files_read()
             return Desired(
                 _with_namespaces(components, drafts),
                 tuple(dict.fromkeys(warnings)),
                 frozenset().union(*(draft.secrets for draft in drafts)),
+                files_read=self.files_read,
             )
 
     def touches(self, changed_paths: Iterable[str]) -> bool:
         """Whether a change to these paths of the repository could change the result."""
-        with self._lock:
-            return not self._rendered or self._context.tree.touches(changed_paths)
-
-    def _open(self) -> Drafter:
-        tree = self._context.tree
-        path = tree.find(tree.root, self.source.path.strip("/") or ".")
-        if Path(self.source.path).name in (*BLUEPRINTS, *KUSTOMIZATIONS, CHART):
-            path = tree.find(tree.root, str(Path(self.source.path.strip("/")).parent))
-        if path.is_dir() and (file := tree.first(path, BLUEPRINTS)):
-            # Imported here: pydantic takes longer to load than a folder of manifests to read.
-            from asbuilt.render.components import BlueprintDrafter
-
-            return BlueprintDrafter(self._context, path, file, self._inputs)
-        return PlainDrafter(self._context, path, self._inputs)
+        return self.files_read is None or self.files_read.touches(changed_paths)
 
 
 def _check_unique(components: list[DesiredComponent], problems: Problems) -> None:

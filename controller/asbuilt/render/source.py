@@ -12,6 +12,7 @@ from asbuilt.blueprint.hints import did_you_mean
 from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.yaml import Document, load_all, too_large
+from asbuilt.render.files_read import FilesRead
 
 BLUEPRINTS = ("blueprint.yaml", "blueprint.yml")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -147,14 +148,8 @@ class Tree:
                         yield prefix + entry.name, path
             pending += reversed(inner)
 
-    def touches(self, changed_paths: Iterable[str]) -> bool:
-        parents = {str(parent) for name in self._files for parent in Path(name).parents}
-        return any(
-            changed in self._files
-            or changed in parents
-            or any(str(parent) in self._folders for parent in Path(changed).parents)
-            for changed in changed_paths
-        )
+    def files_read(self) -> FilesRead:
+        return FilesRead(frozenset(self._files), frozenset(self._folders))
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
         try:

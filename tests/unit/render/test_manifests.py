@@ -257,3 +257,11 @@ def test_the_repository_is_found_from_any_path(project, tmp_path, monkeypatch):
     assert Source.locate(project.folder).root == project.folder
     monkeypatch.chdir(project.root)
     assert Source.locate(project.folder).root == project.root
+
+
+def test_a_render_returns_the_files_that_it_read(project):
+    read = project.write({"a.yaml": config_map()}).render().files_read
+    assert read.folders == {"shop"}
+    assert "shop/blueprint.yaml" in read.files, "it would change the result by appearing"
+    assert read.touches(["shop/new.yaml"])
+    assert not read.touches(["other/a.yaml"])

@@ -1,0 +1,56 @@
+"""What a path holds decides how it is read. `LOADERS` is the one list of the ways."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Protocol
+
+from asbuilt.blueprint.hints import Problems
+from asbuilt.render import plain
+from asbuilt.render.context import Context
+from asbuilt.render.desired import Outputs
+from asbuilt.render.draft import Draft
+from asbuilt.render.options import Inputs
+from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS
+
+
+class Drafter(Protocol):
+    def drafts(self, outputs: Outputs, key: bytes | None, problems: Problems) -> list[Draft]:
+        """The enabled components in order. An unchanged one is the same object as last time."""
+
+
+class Loader(NamedTuple):
+    markers: tuple[str, ...]  # a folder with one of these files is read this way
+    open: Callable[[Context, Path, Inputs], Drafter]
+
+
+def _blueprint(context: Context, folder: Path, inputs: Inputs) -> Drafter:
+    # Imported here: pydantic takes longer to load than a folder of manifests to read.
+    from asbuilt.render.components import BlueprintDrafter
+
+    return BlueprintDrafter(context, folder, inputs)
+
+
+# The first that fits wins. The last fits any file or folder.
+LOADERS = (
+    Loader(BLUEPRINTS, _blueprint),
+    Loader((CHART,), partial(plain.PlainDrafter, plain.chart)),
+    Loader(KUSTOMIZATIONS, partial(plain.PlainDrafter, plain.kustomization)),
+    Loader((), partial(plain.PlainDrafter, plain.manifest_files)),
+)
+# Naming one of these files means its folder.
+MARKERS = frozenset(name for loader in LOADERS for name in loader.markers)
+
+
+def open_drafter(context: Context, written: str, inputs: Inputs) -> Drafter:
+    """For the file or folder at `written` in the repository."""
+    tree, named = context.tree, PurePosixPath(written.strip("/"))
+    path = tree.find(tree.root, str(named))
+    if named.name in MARKERS:
+        path = tree.find(tree.root, str(named.parent))
+    loader = next(
+        each
+        for each in LOADERS
+        if not each.markers or (path.is_dir() and tree.first(path, each.markers))
+    )
+    return loader.open(context, path, inputs)
