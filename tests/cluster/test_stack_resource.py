@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 import yaml
 
+from asbuilt.api.install import ensure_crd
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import StackSpec
+from asbuilt.client.managed import refuse_if_managed
 from asbuilt.core.errors import RefusedError
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.server.declared import Declared
-from asbuilt.server.install import ensure_crd
-from asbuilt.server.managed import refuse_if_managed
-from asbuilt.server.settings import Settings
-from asbuilt.server.shown import Entry, PullKey, Review, ShownStore
-from asbuilt.server.stack import StackSpec
+from asbuilt.review.store import Entry, PullKey, Review, ShownStore
+from asbuilt.server.runtime.settings import Settings
 
 URL = "https://git.example/ops/deploy.git"
 EVERY_FIELD = {

@@ -130,8 +130,8 @@ def new_stack(cluster, namespace, request):
     The repository is one on Gitea, which `bot` then comments on, or anything else with a `url`.
     `source` and `secret` add to those; other keywords are fields of the spec.
     """
-    from asbuilt.server import tracking
-    from asbuilt.server.install import ensure_crd
+    from asbuilt.api.install import ensure_crd
+    from asbuilt.client import tracking
 
     def create(repository, name="shop", *, namespace=namespace, role="admin", **spec):
         source = {"url": repository.url, "path": spec.pop("path", name)} | spec.pop("source", {})

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from asbuilt.server.workqueue import Backoff, WorkQueue
+from asbuilt.server.runtime.queue import Backoff, WorkQueue
 
 
 class Jobs:

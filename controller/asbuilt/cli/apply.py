@@ -71,11 +71,11 @@ def apply(
     context: Context = None,
 ) -> None:
     """Show the plan, ask, apply it, and wait until it is ready."""
+    from asbuilt.client.managed import refuse_if_managed
     from asbuilt.core.durations import seconds
     from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.model import Action
     from asbuilt.plan.planner import PlanOptions, make_plan
-    from asbuilt.server.managed import refuse_if_managed
 
     limit = seconds(timeout)
     saved = _load(plan_file) if plan_file else None
@@ -112,10 +112,10 @@ def destroy(
     context: Context = None,
 ) -> None:
     """Delete what a stack has applied. Namespaces, CRDs and volumes stay."""
+    from asbuilt.client.managed import refuse_if_managed
     from asbuilt.core.durations import seconds
     from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.planner import plan_destroy
-    from asbuilt.server.managed import refuse_if_managed
 
     limit = seconds(timeout)
     cluster = Cluster.connect(kubeconfig, context)

@@ -70,9 +70,9 @@ def run(
     from asbuilt.kube import facts
     from asbuilt.kube.cluster import Cluster
     from asbuilt.render.identity import DNS_LABEL
-    from asbuilt.server import logs
-    from asbuilt.server.process import serve
-    from asbuilt.server.settings import Settings
+    from asbuilt.server.runtime import logs
+    from asbuilt.server.runtime.process import serve
+    from asbuilt.server.runtime.settings import Settings
 
     if shard and not DNS_LABEL.fullmatch(shard):
         raise InputError(f"--shard takes lower-case letters, digits and dashes, not {shard!r}")

@@ -9,8 +9,8 @@ from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName, Yes, 
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 
 if TYPE_CHECKING:
+    from asbuilt.api.resource import Declared
     from asbuilt.kube.cluster import Cluster
-    from asbuilt.server.declared import Declared
 
 _ANSWER_SECONDS = 60.0
 
@@ -26,8 +26,8 @@ def approve(
     context: Context = None,
 ) -> None:
     """Show a held plan, and let exactly that plan through."""
-    from asbuilt.server import steering
-    from asbuilt.server.stack import APPROVE
+    from asbuilt.api.stack import APPROVE
+    from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
     found = steering.refresh(cluster, found, _ANSWER_SECONDS)
@@ -59,7 +59,7 @@ def suspend(
     context: Context = None,
 ) -> None:
     """Cancel a running apply, and stop applying and healing. Comments go on."""
-    from asbuilt.server import steering
+    from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
     steering.change(cluster, found, {"spec": {"suspend": True}})
@@ -74,7 +74,7 @@ def resume(
     context: Context = None,
 ) -> None:
     """End a suspension or a rollback, after showing what that will undo."""
-    from asbuilt.server import steering
+    from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
     if not (found.spec.suspend or found.spec.pin):
@@ -100,7 +100,7 @@ def sync(
     context: Context = None,
 ) -> None:
     """Have the controller fetch and plan now, and retry a failed apply."""
-    from asbuilt.server import steering
+    from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
     _conclude(steering.refresh(cluster, found, _ANSWER_SECONDS))
@@ -117,7 +117,7 @@ def rollback(
     context: Context = None,
 ) -> None:
     """Hold a Stack at an earlier commit until `resume`. Works while the forge is down."""
-    from asbuilt.server import steering
+    from asbuilt.client import steering
 
     if revision and not re.fullmatch("[0-9a-f]{7,64}", revision):
         raise InputError(f"{revision!r} is not a commit's id; `asbuilt history` lists them")
@@ -136,15 +136,15 @@ def rollback(
 def _find(
     name: str | None, namespace: str | None, kubeconfig: str | None, context: str | None
 ) -> "tuple[Cluster, Declared]":
+    from asbuilt.client import steering
     from asbuilt.kube.cluster import Cluster
-    from asbuilt.server import steering
 
     cluster = Cluster.connect(kubeconfig, context)
     return cluster, steering.find(cluster, name, namespace)
 
 
 def _once_seen(cluster: "Cluster", edited: "Declared") -> "Declared":
-    from asbuilt.server import steering
+    from asbuilt.client import steering
 
     def seen(now: "Declared") -> bool:
         return bool(now.status.get("observedGeneration", 0) >= edited.generation)

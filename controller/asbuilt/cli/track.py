@@ -68,12 +68,12 @@ def track(
     context: Context = None,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
+    from asbuilt.api.install import ensure_crd
+    from asbuilt.client import tracking
     from asbuilt.core.yaml import dump
     from asbuilt.git.remote import Address
     from asbuilt.kube.cluster import Cluster
     from asbuilt.render.identity import DNS_LABEL
-    from asbuilt.server import tracking
-    from asbuilt.server.install import ensure_crd
 
     if api_url and not forge:
         raise InputError("--api-url needs --forge")
@@ -123,8 +123,8 @@ def track(
 
 def crd_schema() -> None:
     """The CustomResourceDefinition for Stacks."""
+    from asbuilt.api.crd import definition
     from asbuilt.core.yaml import dump
-    from asbuilt.server.crd import definition
 
     print(dump(definition()), end="")
 

@@ -2,14 +2,14 @@
 
 import contextlib
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import seconds
 from asbuilt.apply.run import Apply, ApplyOptions, Outcome, PlanOutdatedError
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.instances.metrics import Step
 from asbuilt.plan.planner import Planned
 from asbuilt.server import status
-from asbuilt.server.declared import Declared
 from asbuilt.server.shared import Shared
-from asbuilt.server.stack import seconds
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import Reason, SetbackError, Verdict
 

@@ -11,9 +11,9 @@ from asbuilt.instances.metrics import Step
 from asbuilt.plan.review import steps
 from asbuilt.report import markdown
 from asbuilt.report.markdown import Section
+from asbuilt.review.store import Entry, PullKey, Review, body_digest
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.shown import Entry, PullKey, Review, body_digest
-from asbuilt.server.source import Source
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

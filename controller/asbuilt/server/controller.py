@@ -10,27 +10,27 @@ import gc
 import time
 from collections.abc import Mapping
 
+from asbuilt.api.resource import Declared
 from asbuilt.core.objects import STACK, ObjectRef, StackId
 from asbuilt.forge.webhook import is_signed
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
-from asbuilt.server import dependencies
-from asbuilt.server.accounts import Accounts
+from asbuilt.review.store import ShownStore
 from asbuilt.server.applying import is_superseded
-from asbuilt.server.declared import Declared
 from asbuilt.server.pulls import Pulls
 from asbuilt.server.reconcile import reconcile
-from asbuilt.server.settings import Settings
+from asbuilt.server.repositories.polling import Sources
+from asbuilt.server.repositories.repository import Source
+from asbuilt.server.runtime.queue import WorkQueue
+from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.shared import Shared, Term
-from asbuilt.server.shown import ShownStore
-from asbuilt.server.signals import Signals
-from asbuilt.server.source import Source
-from asbuilt.server.sources import Sources
+from asbuilt.server.targets.accounts import Accounts
+from asbuilt.server.targets.watches import Signals
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import Reason
-from asbuilt.server.workqueue import WorkQueue
+from asbuilt.stacks import dependencies
 
 _SWEEP_SECONDS = 300
 _COLLECT_SECONDS = 15

@@ -1,15 +1,15 @@
 """`deletionPolicy: destroy`, and the finalizer that gives it time."""
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import FINALIZER, ApplyMode
 from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import NAMESPACE, ObjectRef, dig
 from asbuilt.plan.planner import PlanOptions, plan_destroy
 from asbuilt.record import store
 from asbuilt.report import impact
 from asbuilt.server import applying, status
-from asbuilt.server.declared import Declared
 from asbuilt.server.moves import Inquiry
 from asbuilt.server.shared import Shared
-from asbuilt.server.stack import FINALIZER, ApplyMode
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import Reason, Verdict, listed
 

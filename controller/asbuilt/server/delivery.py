@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import replace
 
+from asbuilt.api.stack import APPROVE, ApplyMode
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.instances.metrics import Step
 from asbuilt.plan.model import Plan
@@ -11,11 +12,10 @@ from asbuilt.plan.planner import Planned
 from asbuilt.plan.review import Mode, hold_reasons, steps
 from asbuilt.report import impact
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.server import applying, dependencies
+from asbuilt.server import applying
 from asbuilt.server.merges import Merges, merges_since
 from asbuilt.server.outcomes import note_outcome
 from asbuilt.server.planning import Workbench
-from asbuilt.server.stack import APPROVE, ApplyMode
 from asbuilt.server.tracked import Failure, Tracked
 from asbuilt.server.verdict import (
     Reason,
@@ -27,6 +27,7 @@ from asbuilt.server.verdict import (
     only_drift,
     pending,
 )
+from asbuilt.stacks import dependencies
 
 _LONGEST_PAUSE_SECONDS = 600.0
 _UNNOTICED_SECONDS = 2.0

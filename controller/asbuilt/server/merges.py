@@ -7,11 +7,11 @@ from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.mirror import MergeConflictError
 from asbuilt.plan.review import Steps
 from asbuilt.report.outcome import Outcome, Stage
+from asbuilt.review.store import PullKey, Review
 from asbuilt.server.comments import resolve_doubt
 from asbuilt.server.outcomes import note_outcome
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.shown import PullKey, Review
-from asbuilt.server.source import Source
 from asbuilt.server.tracked import Tracked
 
 _MOST_COMMITS = 100

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.source import Source
 from asbuilt.server.tracked import Tracked
 
 Wanted = Mapping[StackId, frozenset[ObjectRef]]

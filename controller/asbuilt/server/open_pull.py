@@ -10,11 +10,11 @@ from asbuilt.forge.model import PLAN_LABEL, PullRequest, State
 from asbuilt.plan.model import Action
 from asbuilt.report import markdown
 from asbuilt.report.markdown import Section
+from asbuilt.review.store import PullKey, body_digest
 from asbuilt.server import comments
 from asbuilt.server.proposal import Affected, Merge, Proposal
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.shown import PullKey, body_digest
-from asbuilt.server.source import Source
 from asbuilt.server.tracked import Tracked
 
 _CHURN_SECONDS = 300.0  # the least time between two comments that differ only in their pods

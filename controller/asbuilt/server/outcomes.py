@@ -6,15 +6,15 @@ An outcome is stored first and posted later, so that a forge that is down loses 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.instances.metrics import Step
 from asbuilt.report.markdown import marker
 from asbuilt.report.outcome import Outcome, Stage, with_outcome
+from asbuilt.review.store import Entry, PullKey
 from asbuilt.server.comments import ask, resolve_doubt
 from asbuilt.server.shared import Shared
-from asbuilt.server.shown import Entry, PullKey
-from asbuilt.server.stack import ApplyMode
 from asbuilt.server.tracked import Tracked
 
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from asbuilt.api.resource import Declared
 from asbuilt.core.errors import InputError
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
@@ -15,11 +16,10 @@ from asbuilt.plan.planner import Planned, PlanOptions, make_plan
 from asbuilt.registry.verify import missing_images
 from asbuilt.render import renderer as rendering
 from asbuilt.render.renderer import Inputs, Renderer, RenderOptions
-from asbuilt.server.accounts import texts_of
-from asbuilt.server.declared import Declared
 from asbuilt.server.moves import Inquiry
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.source import Source
+from asbuilt.server.targets.accounts import texts_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,8 @@ from asbuilt.kube.errors import ApiError
 from asbuilt.report.markdown import Section
 from asbuilt.server.moves import Inquiry
 from asbuilt.server.planning import Workbench, objects_of
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.source import Source
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import only_drift
 

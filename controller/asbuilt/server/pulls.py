@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.forge.model import ForgeRefusedError
+from asbuilt.review.store import PullKey
 from asbuilt.server.comments import sources_of
 from asbuilt.server.open_pull import OpenPull
 from asbuilt.server.outcomes import Aftermath
+from asbuilt.server.repositories.repository import Source
+from asbuilt.server.runtime.queue import Backoff
 from asbuilt.server.shared import Shared
-from asbuilt.server.shown import PullKey
-from asbuilt.server.source import Source
 from asbuilt.server.tracked import Tracked
-from asbuilt.server.workqueue import Backoff
 
 _PATIENCE_SECONDS = 15.0  # after this, a job that hangs no longer counts against the workers
 _RETRY_CEILING_SECONDS = (2.0, 60.0)  # between these, it is the shortest interval

@@ -4,6 +4,8 @@ import logging
 import time
 from dataclasses import replace
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import SECRET, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
@@ -11,14 +13,12 @@ from asbuilt.plan.planner import Planned
 from asbuilt.record.store import head_of
 from asbuilt.report import impact
 from asbuilt.server import deletion, status
-from asbuilt.server.accounts import account_of, data_of
-from asbuilt.server.declared import Declared
 from asbuilt.server.delivery import Delivery
 from asbuilt.server.moves import Inquiry
 from asbuilt.server.planning import Workbench, objects_of
+from asbuilt.server.repositories.repository import WEBHOOK_SECRET, Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.source import WEBHOOK_SECRET, Source
-from asbuilt.server.stack import ApplyMode
+from asbuilt.server.targets.accounts import account_of, data_of
 from asbuilt.server.tracked import Look, Tracked
 from asbuilt.server.verdict import Reason, SetbackError, Verdict, blame, pending
 

@@ -4,18 +4,18 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from asbuilt.api.resource import Declared
 from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
-from asbuilt.server.accounts import Accounts
-from asbuilt.server.declared import Declared
-from asbuilt.server.settings import Settings
-from asbuilt.server.shown import PullKey, ShownStore
-from asbuilt.server.signals import Signals
-from asbuilt.server.sources import Sources
+from asbuilt.review.store import PullKey, ShownStore
+from asbuilt.server.repositories.polling import Sources
+from asbuilt.server.runtime.queue import WorkQueue
+from asbuilt.server.runtime.settings import Settings
+from asbuilt.server.targets.accounts import Accounts
+from asbuilt.server.targets.watches import Signals
 from asbuilt.server.tracked import Tracked
-from asbuilt.server.workqueue import WorkQueue
 
 _SHORTEST_SETTLE_SECONDS = 0.1
 _LONGEST_SETTLE_SECONDS = 10.0

@@ -4,13 +4,13 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import API_VERSION
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import STACK, Json, Manifest
 from asbuilt.kube.errors import ApiError
-from asbuilt.server.declared import Declared
+from asbuilt.server.repositories.repository import Source
 from asbuilt.server.shared import Shared
-from asbuilt.server.source import Source
-from asbuilt.server.stack import API_VERSION
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import UNDER_WAY, Reason, Verdict
 

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass, field
 
+from asbuilt.api.resource import Declared
 from asbuilt.apply.run import Apply
 from asbuilt.core.objects import Manifest, ObjectRef
 from asbuilt.plan.review import Steps
 from asbuilt.render.renderer import Renderer
-from asbuilt.server.declared import Declared
-from asbuilt.server.shown import PullKey
-from asbuilt.server.source import Source
+from asbuilt.review.store import PullKey
+from asbuilt.server.repositories.repository import Source
+from asbuilt.server.runtime.queue import Backoff
 from asbuilt.server.verdict import Verdict
-from asbuilt.server.workqueue import Backoff
 
 
 @dataclass(frozen=True, slots=True)

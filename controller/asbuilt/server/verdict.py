@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from asbuilt.api.stack import Pending
 from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.plan.model import Plan
 from asbuilt.report.text import text
-from asbuilt.server.stack import Pending
 
 _MOST_PLAN_CHARACTERS = 48_000
 

@@ -14,7 +14,7 @@ from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.lease import Lease, LeaseLostError
 from asbuilt.server.controller import Controller
-from asbuilt.server.settings import Settings
+from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.shared import Term
 
 _TICK_SECONDS = 0.1

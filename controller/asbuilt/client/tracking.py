@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from asbuilt.api.stack import API_VERSION, StackSpec
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import NAMESPACE, SECRET, STACK, Manifest, ObjectRef, StackId
 from asbuilt.forge.connect import connect, infer_kind
@@ -14,7 +15,6 @@ from asbuilt.forge.model import ForgeKind
 from asbuilt.git.remote import Address, Credentials, Remote
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.server.stack import API_VERSION, StackSpec
 
 _RBAC = "rbac.authorization.k8s.io"
 _MANAGER = "asbuilt-track"

@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from asbuilt.api.stack import APPROVE, SYNC, StackSpec, seconds
 from asbuilt.core import marks
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef, StackId, annotations, labels
 from asbuilt.git.remote import Address
-from asbuilt.server.stack import APPROVE, SYNC, StackSpec, seconds
 
 
 @dataclass(frozen=True, slots=True)

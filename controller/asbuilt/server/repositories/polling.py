@@ -11,14 +11,14 @@ from datetime import UTC
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from asbuilt.api.resource import Declared
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.objects import StackId
 from asbuilt.instances.metrics import Metrics, Step
-from asbuilt.server.declared import Declared
-from asbuilt.server.settings import Settings
-from asbuilt.server.source import Source, source_key
-from asbuilt.server.workqueue import WorkQueue
+from asbuilt.server.repositories.repository import Source, source_key
+from asbuilt.server.runtime.queue import WorkQueue
+from asbuilt.server.runtime.settings import Settings
 
 _POLLERS = 8
 _PATIENCE_SECONDS = 2.0  # after this, a remote that hangs no longer counts against the pollers

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import ApplyMode, StackSpec
 from asbuilt.core.objects import StackId
-from asbuilt.server.declared import Declared
-from asbuilt.server.stack import ApplyMode, StackSpec
 
 Lookup = Callable[[StackId], Declared | None]
 

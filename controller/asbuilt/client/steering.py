@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from asbuilt.api.resource import Declared
+from asbuilt.api.stack import SYNC
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
 from asbuilt.record import store
 from asbuilt.record.model import is_commit
-from asbuilt.server.declared import Declared
-from asbuilt.server.stack import SYNC
 
 _MANAGER = "asbuilt-steer"
 

@@ -5,14 +5,14 @@ import functools
 import time
 from collections.abc import Mapping
 
+from asbuilt.api.resource import Declared
 from asbuilt.core.errors import InputError
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.objects import CRD, SECRET, SERVICE_ACCOUNT, Manifest, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_facts
 from asbuilt.kube.watch import Watch
-from asbuilt.server.declared import Declared
-from asbuilt.server.signals import Signals
+from asbuilt.server.targets.watches import Signals
 
 _KEPT_ACCOUNTS = 32  # each has its own copy of the cluster's discovery
 

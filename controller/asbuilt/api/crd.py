@@ -1,7 +1,7 @@
 """The CustomResourceDefinition for Stacks."""
 
+from asbuilt.api.stack import API_VERSION, Stack
 from asbuilt.core.objects import STACK, Json, Manifest
-from asbuilt.server.stack import API_VERSION, Stack
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _COLUMNS = (  # those of priority 1 show with `-o wide`

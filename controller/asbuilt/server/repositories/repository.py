@@ -7,6 +7,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from asbuilt.api.stack import StackSpec
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import StackId
 from asbuilt.forge.connect import connect
@@ -14,8 +15,7 @@ from asbuilt.forge.model import ForgeKind, PullRequest
 from asbuilt.git.checkouts import Checkouts
 from asbuilt.git.mirror import Mirror, Refs
 from asbuilt.git.remote import Address, Credentials, Remote, Scheme
-from asbuilt.server.settings import Settings
-from asbuilt.server.stack import StackSpec
+from asbuilt.server.runtime.settings import Settings
 
 WEBHOOK_SECRET = "webhookSecret"
 

@@ -22,7 +22,7 @@ from asbuilt.core.objects import SECRET, Json, Manifest, ObjectRef, StackId
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.review import Steps
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.server.settings import Settings
+from asbuilt.server.runtime.settings import Settings
 
 FORMAT = 1
 _MOST_BYTES = 1000 * 1024

@@ -6,14 +6,14 @@ import signal
 import sys
 import threading
 
+from asbuilt.api.install import ensure_crd
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import NAMESPACE, ObjectRef
 from asbuilt.git.command import check_installed
 from asbuilt.kube.cluster import Cluster
-from asbuilt.server.http import Server
-from asbuilt.server.install import ensure_crd
-from asbuilt.server.replica import Replica
-from asbuilt.server.settings import Settings
+from asbuilt.server.runtime.http import Server
+from asbuilt.server.runtime.leader import Replica
+from asbuilt.server.runtime.settings import Settings
 
 _LONGEST_STOP_SECONDS = 20.0  # well within Kubernetes' default grace period
 log = logging.getLogger(__name__)

@@ -1,11 +1,11 @@
 """Putting the CRD into a cluster that lacks it, for those who run asbuilt without its chart."""
 
+from asbuilt.api.crd import definition
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import CRD, STACK, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.kube.watch import Watch
-from asbuilt.server.crd import definition
 
 _PATIENCE_SECONDS = 30
 

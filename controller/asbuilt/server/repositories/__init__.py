@@ -1,0 +1,1 @@
+"""The mirror and the forge of each repository, and polling them."""

@@ -1,0 +1,1 @@
+"""What any controller needs: a process, a leader, queues, HTTP and logs."""

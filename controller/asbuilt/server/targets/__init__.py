@@ -1,0 +1,1 @@
+"""One cluster: its accounts, its discovery and its watches."""

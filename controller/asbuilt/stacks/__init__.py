@@ -1,0 +1,1 @@
+"""Stack definitions, planning one, and what stacks are to each other."""
