@@ -8,14 +8,14 @@ import pytest
 import yaml
 
 from asbuilt.api.install import ensure_crd
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import StackSpec
 from asbuilt.client.managed import refuse_if_managed
 from asbuilt.core.errors import RefusedError
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.review.store import Entry, PullKey, Review, ShownStore
+from asbuilt.review.store import Entry, PullKey, Review, ReviewStore
 from asbuilt.server.runtime.settings import Settings
 
 URL = "https://git.example/ops/deploy.git"
@@ -56,12 +56,12 @@ def test_every_field_is_kept_and_the_defaults_are_the_models(submit):
     assert EVERY_FIELD.keys() == {field.alias for field in StackSpec.model_fields.values()}
     stored = submit(EVERY_FIELD)
     assert stored["spec"] == EVERY_FIELD
-    assert Declared.of(stored).interval == 90
+    assert StackResource.of(stored).interval == 90
 
     least = {"source": {"url": URL}}
     defaulted = submit(least)
     assert (defaulted["spec"]["interval"], defaulted["spec"]["review"]) == ("30s", "guard")
-    assert Declared.of(defaulted).spec == StackSpec.model_validate(least)
+    assert StackResource.of(defaulted).spec == StackSpec.model_validate(least)
     for url in ("git@git.example:ops/deploy.git", "ssh://git@git.example:22/d", "file:///srv/d"):
         submit({"source": {"url": url}})
 
@@ -173,7 +173,7 @@ KEY, SHOP = PullKey("http://forge.example/repos/a/b", 7), StackId("shop", "shop"
 @pytest.fixture
 def reload(cluster, namespace):
     def load(shard=""):
-        store = ShownStore(cluster, Settings("test", namespace, Path(), shard))
+        store = ReviewStore(cluster, Settings("test", namespace, Path(), shard))
         store.load()
         return store
 

@@ -13,7 +13,7 @@ from asbuilt.git.remote import Address
 
 
 @dataclass(frozen=True, slots=True)
-class Declared:
+class StackResource:
     id: StackId
     uid: str
     created: str

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from asbuilt.blueprint.images import Image
-from asbuilt.blueprint.strict import Choice, Declared, Part
+from asbuilt.blueprint.strict import Choice, Part, StackResource
 from asbuilt.blueprint.values import (
     SCALAR_SCHEMA,
     Boolean,
@@ -45,7 +45,7 @@ def _own_variable(name: str) -> str:
 
 
 def _declared_flavor(name: str, info: ValidationInfo) -> str:
-    if (declared := Declared.of(info)) and name not in declared.flavors:
+    if (declared := StackResource.of(info)) and name not in declared.flavors:
         hint = declared.hint(name, declared.flavors, "declare it under flavors")
         raise ValueError(f"there is no flavor {name!r}{hint}")
     return name

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, ValidationInfo, model_validator
 
-from asbuilt.blueprint.strict import Choice, Declared, Part
+from asbuilt.blueprint.strict import Choice, Part, StackResource
 from asbuilt.blueprint.values import Text, Unknown
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml_scalars import Spelled
@@ -90,7 +90,7 @@ class GalleryImage(Part):
 
     @model_validator(mode="after")
     def _listed(self, info: ValidationInfo) -> Self:
-        if not (declared := Declared.of(info)):
+        if not (declared := StackResource.of(info)):
             return self
         if self.name not in declared.galleries:
             hint = declared.hint(self.name, declared.galleries, "declare it under galleries")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from asbuilt.blueprint.groups import Flavor, Group, Hooks
 from asbuilt.blueprint.images import Image, Reference
-from asbuilt.blueprint.strict import Choice, Declared, Part
+from asbuilt.blueprint.strict import Choice, Part, StackResource
 from asbuilt.blueprint.values import Boolean, JsonMap, Label, Name, Path, Text, matching, plain
 from asbuilt.core.objects import Json
 
@@ -17,7 +17,7 @@ RELEASE_NAME = r"(?=.{1,53}$)[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
 
 
 def _declared_component(name: str, info: ValidationInfo) -> str:
-    if (declared := Declared.of(info)) and name not in declared.components:
+    if (declared := StackResource.of(info)) and name not in declared.components:
         raise ValueError(
             f"there is no component {name!r}{declared.hint(name, declared.components)}"
         )

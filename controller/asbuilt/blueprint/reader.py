@@ -15,7 +15,7 @@ from asbuilt.blueprint.groups import Flavor
 from asbuilt.blueprint.hints import Problems
 from asbuilt.blueprint.inputs import Given, Resolved
 from asbuilt.blueprint.model import Blueprint, Component, Input
-from asbuilt.blueprint.strict import Declared, Part, complaints
+from asbuilt.blueprint.strict import Part, StackResource, complaints
 from asbuilt.blueprint.values import kind_of
 from asbuilt.core import fieldpath, limits
 from asbuilt.core.errors import InputError, Origin, Problem
@@ -111,7 +111,7 @@ def read_blueprint(
             return Filling("unknown", unknown=True)
         return Filling(_blank(found.value), fingerprint="unknown")
 
-    declared = Declared(
+    declared = StackResource(
         rules.section(tree, "components"),
         rules.section(tree, "flavors"),
         rules.section(tree, "galleries"),

@@ -24,7 +24,7 @@ _ABOUT_THE_KEY = "key"
 
 
 @dataclass(slots=True)
-class Declared:
+class StackResource:
     """The names that a blueprint declares, so that one pass can check references to them."""
 
     components: Mapping[str, Json]
@@ -37,8 +37,8 @@ class Declared:
         return near_or_all(word, choices, otherwise) if self.hints_left > 0 else ""
 
     @staticmethod
-    def of(info: ValidationInfo) -> "Declared | None":
-        return info.context if isinstance(info.context, Declared) else None
+    def of(info: ValidationInfo) -> "StackResource | None":
+        return info.context if isinstance(info.context, StackResource) else None
 
 
 class Part(Model):
@@ -60,7 +60,7 @@ class Part(Model):
         if not isinstance(data, dict):
             return handler(data)
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        hint = (Declared.of(info) or Declared({}, {}, {})).hint
+        hint = (StackResource.of(info) or StackResource({}, {}, {})).hint
         unknown = {key: hint(key, known) for key in data if key not in known}
         given = {key: data[key] for key in known if data.get(key) is not None}
         errors = [_error(_ABOUT_THE_KEY, (key,), f"unknown key{unknown[key]}") for key in unknown]

@@ -9,7 +9,7 @@ from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName, Yes, 
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 
 if TYPE_CHECKING:
-    from asbuilt.api.resource import Declared
+    from asbuilt.api.resource import StackResource
     from asbuilt.kube.cluster import Cluster
 
 _ANSWER_SECONDS = 60.0
@@ -43,7 +43,7 @@ def approve(
     confirm("Apply this plan?", yes=yes or digest is not None)
     steering.annotate(cluster, found, APPROVE, plan["digest"])
 
-    def taken_up(now: "Declared") -> bool:
+    def taken_up(now: "StackResource") -> bool:
         return not _is_held(now) or now.status["pending"]["digest"] != plan["digest"]
 
     found = steering.wait(cluster, found, taken_up, _ANSWER_SECONDS)
@@ -135,7 +135,7 @@ def rollback(
 
 def _find(
     name: str | None, namespace: str | None, kubeconfig: str | None, context: str | None
-) -> "tuple[Cluster, Declared]":
+) -> "tuple[Cluster, StackResource]":
     from asbuilt.client import steering
     from asbuilt.kube.cluster import Cluster
 
@@ -143,25 +143,25 @@ def _find(
     return cluster, steering.find(cluster, name, namespace)
 
 
-def _once_seen(cluster: "Cluster", edited: "Declared") -> "Declared":
+def _once_seen(cluster: "Cluster", edited: "StackResource") -> "StackResource":
     from asbuilt.client import steering
 
-    def seen(now: "Declared") -> bool:
+    def seen(now: "StackResource") -> bool:
         return bool(now.status.get("observedGeneration", 0) >= edited.generation)
 
     return steering.wait(cluster, edited, seen, _ANSWER_SECONDS)
 
 
-def _is_held(stack: "Declared") -> bool:
+def _is_held(stack: "StackResource") -> bool:
     return stack.condition("Ready").get("reason") == "Held"
 
 
-def _state(stack: "Declared") -> str:
+def _state(stack: "StackResource") -> str:
     ready = stack.condition("Ready")
     return f"{stack.id}: {ready.get('reason', 'Unknown')}: {ready.get('message', '')}"
 
 
-def _conclude(stack: "Declared") -> None:
+def _conclude(stack: "StackResource") -> None:
     from asbuilt.report.escape import visible
 
     failed = stack.condition("Stalled") or stack.condition("Ready")["reason"].endswith(

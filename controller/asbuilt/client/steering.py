@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import SYNC
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef
@@ -17,7 +17,7 @@ from asbuilt.record.model import is_commit
 _MANAGER = "asbuilt-steer"
 
 
-def find(cluster: Cluster, name: str | None, namespace: str | None) -> Declared:
+def find(cluster: Cluster, name: str | None, namespace: str | None) -> StackResource:
     """The Stack of this name; else the one named like this folder, or the only one."""
     namespace = namespace or cluster.default_namespace
     if not cluster.discovery.resource(STACK):
@@ -27,43 +27,43 @@ def find(cluster: Cluster, name: str | None, namespace: str | None) -> Declared:
         name = next(iter(stacks)) if len(stacks) == 1 else None
         name = Path.cwd().name if Path.cwd().name in stacks else name
     if name in stacks:
-        return Declared.of(stacks[name])
+        return StackResource.of(stacks[name])
     if not stacks:
         raise InputError(f"there is no Stack in namespace {namespace}; pick another with -n")
     problem = f"there is no Stack {name!r} in" if name else "say which Stack of"
     raise InputError(f"{problem} namespace {namespace}; --stack takes {', '.join(stacks)}")
 
 
-def change(cluster: Cluster, stack: Declared, patch: Manifest) -> Declared:
-    return Declared.of(cluster.patch(stack.ref, patch, manager=_MANAGER).body)
+def change(cluster: Cluster, stack: StackResource, patch: Manifest) -> StackResource:
+    return StackResource.of(cluster.patch(stack.ref, patch, manager=_MANAGER).body)
 
 
-def annotate(cluster: Cluster, stack: Declared, key: str, value: str) -> Declared:
+def annotate(cluster: Cluster, stack: StackResource, key: str, value: str) -> StackResource:
     return change(cluster, stack, {"metadata": {"annotations": {key: value}}})
 
 
-def refresh(cluster: Cluster, stack: Declared, timeout: float) -> Declared:
+def refresh(cluster: Cluster, stack: StackResource, timeout: float) -> StackResource:
     """Have the controller fetch and plan afresh. Gives the Stack once it has, or is applying."""
     token = secrets.token_hex(6)
     annotate(cluster, stack, SYNC, token)
 
-    def answered(now: Declared) -> bool:
+    def answered(now: StackResource) -> bool:
         return now.status.get("lastSync") == token or is_applying(now)
 
     return wait(cluster, stack, answered, timeout)
 
 
-def is_applying(stack: Declared) -> bool:
+def is_applying(stack: StackResource) -> bool:
     return stack.condition("Ready").get("reason") in ("Applying", "Healing")
 
 
 def wait(
-    cluster: Cluster, stack: Declared, reached: Callable[[Declared], bool], timeout: float
-) -> Declared:
-    found: list[Declared | None] = []
+    cluster: Cluster, stack: StackResource, reached: Callable[[StackResource], bool], timeout: float
+) -> StackResource:
+    found: list[StackResource | None] = []
     done = threading.Event()
 
-    def on_change(_ref: ObjectRef, _old: Declared | None, new: Declared | None) -> None:
+    def on_change(_ref: ObjectRef, _old: StackResource | None, new: StackResource | None) -> None:
         if new is None or reached(new):
             found.append(new)
             done.set()
@@ -71,7 +71,7 @@ def wait(
     namespace, name = stack.id
     only = f"metadata.name={name}"
     watch = Watch(
-        cluster, STACK, Declared.of, namespace=namespace, fields=only, on_change=on_change
+        cluster, STACK, StackResource.of, namespace=namespace, fields=only, on_change=on_change
     )
     watch.start()
     try:
@@ -87,7 +87,7 @@ def wait(
     return found[0]
 
 
-def earlier_revision(cluster: Cluster, stack: Declared) -> str:
+def earlier_revision(cluster: Cluster, stack: StackResource) -> str:
     """The last that was applied in full before the one that the stack is at, or is failing at."""
     record = store.load(cluster, stack.id)
     history = [each for each in record.history if is_commit(each.revision)] if record else []

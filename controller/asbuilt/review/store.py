@@ -73,7 +73,7 @@ def body_digest(body: str) -> str:
     return hashlib.sha256(body.replace("\r", "").strip().encode()).hexdigest()
 
 
-class ShownStore:
+class ReviewStore:
     """Read once, by the leader, which is the only writer."""
 
     def __init__(self, cluster: Cluster, settings: Settings) -> None:

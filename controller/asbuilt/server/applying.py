@@ -2,7 +2,7 @@
 
 import contextlib
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import seconds
 from asbuilt.apply.run import Apply, ApplyOptions, Outcome, PlanOutdatedError
 from asbuilt.core.errors import AsbuiltError
@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 2.0  # an apply that takes longer is mostly waiting, and fre
 def run(
     shared: Shared,
     tracked: Tracked,
-    stack: Declared,
+    stack: StackResource,
     planned: Planned,
     doing: Verdict | None,
     pull_requests: tuple[int, ...] = (),
@@ -59,7 +59,7 @@ def run(
     return outcome
 
 
-def is_superseded(shared: Shared, tracked: Tracked, stack: Declared) -> bool:
+def is_superseded(shared: Shared, tracked: Tracked, stack: StackResource) -> bool:
     """Whether an apply of `stack`, as last planned, is no longer what anyone wants."""
     now = tracked.declared
     if shared.stopping.is_set() or shared.stacks.get(stack.id) is not tracked:

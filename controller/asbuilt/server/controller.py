@@ -10,14 +10,14 @@ import gc
 import time
 from collections.abc import Mapping
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import STACK, ObjectRef, StackId
 from asbuilt.forge.webhook import is_signed
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
-from asbuilt.review.store import ShownStore
+from asbuilt.review.store import ReviewStore
 from asbuilt.server.applying import is_superseded
 from asbuilt.server.pulls import Pulls
 from asbuilt.server.reconcile import reconcile
@@ -27,7 +27,7 @@ from asbuilt.server.runtime.queue import WorkQueue
 from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.shared import Shared, Term
 from asbuilt.server.targets.accounts import Accounts
-from asbuilt.server.targets.watches import Signals
+from asbuilt.server.targets.watches import ObjectWatches
 from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import Reason
 from asbuilt.stacks import dependencies
@@ -39,10 +39,10 @@ _COLLECT_SECONDS = 15
 class Controller:
     def __init__(self, cluster: Cluster, settings: Settings, term: Term) -> None:
         own = cluster.guarded(term.check)
-        signals = Signals(cluster)
+        signals = ObjectWatches(cluster)
         fleet = Fleet(cluster, self._on_pods)
         self.metrics = Metrics(fleet)
-        self._stacks = Watch(cluster, STACK, Declared.of, on_change=self._on_stack)
+        self._stacks = Watch(cluster, STACK, StackResource.of, on_change=self._on_stack)
         self._shared = shared = Shared(
             settings,
             term,
@@ -50,7 +50,7 @@ class Controller:
             Accounts(cluster, signals),
             Sources(settings, self.metrics, self._on_fetch, self._on_listing),
             signals,
-            ShownStore(own, settings),
+            ReviewStore(own, settings),
             fleet,
             self.metrics,
             WorkQueue("stack", lambda id_: reconcile(shared, id_), _namespace, settings.workers),
@@ -125,7 +125,9 @@ class Controller:
             shared.sources.poll(source)
         return bool(sources)
 
-    def _on_stack(self, ref: ObjectRef, old: Declared | None, new: Declared | None) -> None:
+    def _on_stack(
+        self, ref: ObjectRef, old: StackResource | None, new: StackResource | None
+    ) -> None:
         shared, id_ = self._shared, StackId(ref.namespace, ref.name)
         self._wake_dependants(id_)
         ours = new if new and new.shard == shared.settings.shard else None
@@ -140,7 +142,7 @@ class Controller:
             shared.stacks[id_] = Tracked(ours, ours.status)
             shared.stack_queue.add(id_)
 
-    def _update(self, tracked: Tracked, new: Declared) -> None:
+    def _update(self, tracked: Tracked, new: StackResource) -> None:
         shared, old = self._shared, tracked.declared
         source, synced = shared.sources.of(new.id), new.sync != old.sync
         if synced:

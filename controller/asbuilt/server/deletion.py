@@ -1,6 +1,6 @@
 """`deletionPolicy: destroy`, and the finalizer that gives it time."""
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import FINALIZER, ApplyMode
 from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import NAMESPACE, ObjectRef, dig
@@ -14,12 +14,12 @@ from asbuilt.server.tracked import Tracked
 from asbuilt.server.verdict import Reason, Verdict, listed
 
 
-def match_finalizer(shared: Shared, stack: Declared) -> None:
+def match_finalizer(shared: Shared, stack: StackResource) -> None:
     """Only a Stack that has something to do when it is deleted carries one."""
     _set_finalizer(shared, stack, present=stack.spec.deletion_policy == "destroy")
 
 
-def finalize(shared: Shared, tracked: Tracked, stack: Declared) -> Verdict | None:
+def finalize(shared: Shared, tracked: Tracked, stack: StackResource) -> Verdict | None:
     if FINALIZER not in stack.finalizers:
         return None
     if why := _why_left(shared, stack):
@@ -35,7 +35,7 @@ def finalize(shared: Shared, tracked: Tracked, stack: Declared) -> Verdict | Non
     return None
 
 
-def _why_left(shared: Shared, stack: Declared) -> str:
+def _why_left(shared: Shared, stack: StackResource) -> str:
     spec = stack.parsed
     if isinstance(spec, str) or spec.deletion_policy != "destroy":
         return "the policy is not `destroy`"
@@ -48,7 +48,7 @@ def _why_left(shared: Shared, stack: Declared) -> str:
     return ""
 
 
-def _destroy(shared: Shared, tracked: Tracked, stack: Declared) -> bool:
+def _destroy(shared: Shared, tracked: Tracked, stack: StackResource) -> bool:
     """False if it was cancelled."""
     shared.accounts.check_exists(stack)
     cluster = shared.accounts.of(stack)
@@ -68,7 +68,7 @@ def _destroy(shared: Shared, tracked: Tracked, stack: Declared) -> bool:
     return not outcome.cancelled
 
 
-def _set_finalizer(shared: Shared, stack: Declared, *, present: bool) -> None:
+def _set_finalizer(shared: Shared, stack: StackResource, *, present: bool) -> None:
     if (FINALIZER in stack.finalizers) == present or not (live := shared.cluster.get(stack.ref)):
         return
     metadata = live["metadata"]

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import InputError
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
@@ -27,13 +27,13 @@ class Workbench:
     """One Stack with its inputs, ready to be planned at any tree."""
 
     shared: Shared
-    stack: Declared
+    stack: StackResource
     source: Source
     inputs: Inputs
     settings: str  # names the versions of the spec and the input Secrets, not their content
 
     @classmethod
-    def prepare(cls, shared: Shared, stack: Declared, source: Source) -> "Workbench":
+    def prepare(cls, shared: Shared, stack: StackResource, source: Source) -> "Workbench":
         spec = stack.spec
         shared.accounts.check_exists(stack)
         secrets = [shared.accounts.secret(stack, each.secret_ref.name) for each in spec.inputs_from]

@@ -4,7 +4,7 @@ import logging
 import time
 from dataclasses import replace
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import SECRET, ObjectRef, StackId
@@ -62,7 +62,9 @@ def reconcile(shared: Shared, stack_id: StackId) -> None:
         shared.stack_queue.add(stack_id, after=_LEAST_RETRY_CEILING_SECONDS)
 
 
-def _examine(shared: Shared, tracked: Tracked, stack: Declared, *, stale: bool) -> Verdict | None:
+def _examine(
+    shared: Shared, tracked: Tracked, stack: StackResource, *, stale: bool
+) -> Verdict | None:
     """None if there is nothing to say yet."""
     if stack.deleting:
         with blame(Reason.DESTROY_FAILED):
@@ -94,7 +96,7 @@ def _examine(shared: Shared, tracked: Tracked, stack: Declared, *, stale: bool) 
     return _with_unpinned_plan(tracked, bench, verdict) if stack.spec.pin else verdict
 
 
-def _attach(shared: Shared, tracked: Tracked, stack: Declared) -> Source:
+def _attach(shared: Shared, tracked: Tracked, stack: StackResource) -> Source:
     spec, namespace = stack.spec, stack.id.namespace
     named = [spec.source.secret_ref, *(each.secret_ref for each in spec.inputs_from)]
     secrets = [ObjectRef(*SECRET, namespace, each.name) for each in named if each]

@@ -4,17 +4,17 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
-from asbuilt.review.store import PullKey, ShownStore
+from asbuilt.review.store import PullKey, ReviewStore
 from asbuilt.server.repositories.polling import Sources
 from asbuilt.server.runtime.queue import WorkQueue
 from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.targets.accounts import Accounts
-from asbuilt.server.targets.watches import Signals
+from asbuilt.server.targets.watches import ObjectWatches
 from asbuilt.server.tracked import Tracked
 
 _SHORTEST_SETTLE_SECONDS = 0.1
@@ -38,13 +38,13 @@ class Shared:
     cluster: Cluster  # as the controller itself, which never plans or applies
     accounts: Accounts
     sources: Sources
-    signals: Signals
-    shown: ShownStore
+    signals: ObjectWatches
+    shown: ReviewStore
     fleet: Fleet
     metrics: Metrics
     stack_queue: WorkQueue[StackId]
     pull_queue: WorkQueue[PullKey]
-    lookup: Callable[[StackId], Declared | None]  # a Stack of any shard
+    lookup: Callable[[StackId], StackResource | None]  # a Stack of any shard
     stacks: dict[StackId, Tracked] = field(default_factory=dict)  # those of this shard
     stopping: threading.Event = field(default_factory=threading.Event)
     links: threading.Lock = field(default_factory=threading.Lock)  # for `Tracked.pulls`

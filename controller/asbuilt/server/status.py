@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import API_VERSION
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import STACK, Json, Manifest
@@ -20,7 +20,7 @@ _CALM = UNDER_WAY | {Reason.APPLIED, Reason.OBSERVING, Reason.SUSPENDED}
 log = logging.getLogger(__name__)
 
 
-def report(shared: Shared, tracked: Tracked, stack: Declared, *, synced: bool = False) -> None:
+def report(shared: Shared, tracked: Tracked, stack: StackResource, *, synced: bool = False) -> None:
     """Publish `tracked.verdict`, which was reached for `stack`. Writes only what has changed."""
     assert tracked.verdict
     source = shared.sources.of(stack.id)
@@ -64,7 +64,7 @@ def report(shared: Shared, tracked: Tracked, stack: Declared, *, synced: bool = 
         event(shared, stack, last["reason"], last["message"], calm=False)
 
 
-def event(shared: Shared, stack: Declared, reason: str, message: str, *, calm: bool) -> None:
+def event(shared: Shared, stack: StackResource, reason: str, message: str, *, calm: bool) -> None:
     """Log something, and put it where `kubectl describe` shows it."""
     about = {"stack": str(stack.id), "reason": str(reason)}
     log.log(logging.INFO if calm else logging.WARNING, message, extra=about)
@@ -89,7 +89,7 @@ def event(shared: Shared, stack: Declared, reason: str, message: str, *, calm: b
         log.debug("cannot record an Event", extra=about | {"error": str(error)})
 
 
-def _in_view_of(verdict: Verdict, stack: Declared, source: Source | None) -> Verdict:
+def _in_view_of(verdict: Verdict, stack: StackResource, source: Source | None) -> Verdict:
     """Healing goes on from the mirror while Git is away, but nobody knows if that is current."""
     if not (verdict.ready and source and source.git_error) or isinstance(stack.parsed, str):
         return verdict
@@ -105,7 +105,7 @@ def _commenting(source: Source) -> Manifest:
     return _condition("Commenting", True, "Connected", "pull requests get comments")
 
 
-def _measure(shared: Shared, tracked: Tracked, stack: Declared, verdict: Verdict) -> None:
+def _measure(shared: Shared, tracked: Tracked, stack: StackResource, verdict: Verdict) -> None:
     shared.metrics.set_stack(
         stack.id,
         ready=verdict.ready,

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.apply.run import Apply
 from asbuilt.core.objects import Manifest, ObjectRef
 from asbuilt.plan.review import Steps
@@ -44,7 +44,7 @@ class Failure:
 
 @dataclass(slots=True)
 class Tracked:
-    declared: Declared
+    declared: StackResource
     status: Manifest  # as last written, which the watch may not have shown us yet
     applied_revision: str = ""
     applied_settings: str = ""

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode, StackSpec
 from asbuilt.core.objects import StackId
 
-Lookup = Callable[[StackId], Declared | None]
+Lookup = Callable[[StackId], StackResource | None]
 
 
-def needs(stack: Declared | None) -> list[StackId]:
+def needs(stack: StackResource | None) -> list[StackId]:
     if stack is None or isinstance(stack.parsed, str):
         return []
     home = stack.id.namespace
     return [StackId(each.namespace or home, each.name) for each in stack.spec.depends_on]
 
 
-def obstacle(stack: Declared, revision: str, lookup: Lookup) -> str:
+def obstacle(stack: StackResource, revision: str, lookup: Lookup) -> str:
     """Why the stack must wait, if it must. Of another namespace, it tells no more than that."""
     if cycle := _cycle(stack, lookup):
         shown = (str(each) if each.namespace == stack.id.namespace else "…" for each in cycle)
@@ -28,7 +28,7 @@ def obstacle(stack: Declared, revision: str, lookup: Lookup) -> str:
     return ""
 
 
-def _lags(other: Declared, spec: StackSpec, revision: str) -> bool:
+def _lags(other: StackResource, spec: StackSpec, revision: str) -> bool:
     """Where both follow one branch, being ready at the commit before is not enough."""
     if isinstance(theirs := other.parsed, str):
         return True
@@ -37,7 +37,7 @@ def _lags(other: Declared, spec: StackSpec, revision: str) -> bool:
     return same and follows and other.status.get("appliedRevision") != revision
 
 
-def _cycle(stack: Declared, lookup: Lookup) -> list[StackId]:
+def _cycle(stack: StackResource, lookup: Lookup) -> list[StackId]:
     paths, seen = [[stack.id]], set()
     while paths:
         path = paths.pop()

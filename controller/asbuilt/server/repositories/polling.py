@@ -11,7 +11,7 @@ from datetime import UTC
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.objects import StackId
@@ -71,7 +71,7 @@ class Sources:
     def of(self, stack: StackId) -> Source | None:
         return self._of_stack.get(stack)
 
-    def attach(self, stack: Declared, secret: Mapping[str, bytes]) -> Source:
+    def attach(self, stack: StackResource, secret: Mapping[str, bytes]) -> Source:
         """A new credential gives a new source, which starts from an empty mirror."""
         key = source_key(stack.spec, secret)
         if (old := self.of(stack.id)) and old.key != key:

@@ -5,20 +5,20 @@ import functools
 import time
 from collections.abc import Mapping
 
-from asbuilt.api.resource import Declared
+from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import InputError
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.objects import CRD, SECRET, SERVICE_ACCOUNT, Manifest, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_facts
 from asbuilt.kube.watch import Watch
-from asbuilt.server.targets.watches import Signals
+from asbuilt.server.targets.watches import ObjectWatches
 
 _KEPT_ACCOUNTS = 32  # each has its own copy of the cluster's discovery
 
 
 class Accounts:
-    def __init__(self, cluster: Cluster, signals: Signals) -> None:
+    def __init__(self, cluster: Cluster, signals: ObjectWatches) -> None:
         self._cluster, self._signals = cluster, signals
         self._impersonate = functools.lru_cache(_KEPT_ACCOUNTS)(cluster.as_service_account)
         self._facts = functools.lru_cache(_KEPT_ACCOUNTS)(cluster_facts)
@@ -41,13 +41,13 @@ class Accounts:
         self._impersonate.cache_clear()
         self._facts.cache_clear()
 
-    def facts(self, stack: Declared) -> ClusterFacts:
+    def facts(self, stack: StackResource) -> ClusterFacts:
         return self._facts(self.of(stack))
 
-    def of(self, stack: Declared) -> Cluster:
+    def of(self, stack: StackResource) -> Cluster:
         return self._impersonate(stack.id.namespace, stack.spec.service_account_name)
 
-    def check_exists(self, stack: Declared) -> None:
+    def check_exists(self, stack: StackResource) -> None:
         """The server would impersonate a deleted account too, with all its bindings."""
         ref = account_of(stack)
         if self._cluster.get(ref) is None:
@@ -56,7 +56,7 @@ class Accounts:
                 "or name another in spec.serviceAccountName"
             )
 
-    def secret(self, stack: Declared, name: str) -> Manifest:
+    def secret(self, stack: StackResource, name: str) -> Manifest:
         """Read again only when it has changed."""
         ref = ObjectRef(*SECRET, stack.id.namespace, name)
         key = stack.spec.service_account_name, ref
@@ -78,7 +78,7 @@ class Accounts:
                 self._secrets.pop(key, None)
 
 
-def account_of(stack: Declared) -> ObjectRef:
+def account_of(stack: StackResource) -> ObjectRef:
     return ObjectRef(*SERVICE_ACCOUNT, stack.id.namespace, stack.spec.service_account_name)
 
 

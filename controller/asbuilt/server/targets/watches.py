@@ -33,7 +33,7 @@ class _Interest:
     wake: Callable[[], None]
 
 
-class Signals:
+class ObjectWatches:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._lock = threading.Lock()
