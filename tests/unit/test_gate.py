@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from asbuilt.core.hooks import Moment, Reason
-from asbuilt.plan.model import UNKNOWN, Action, Fate, FieldChange, HookRun
-from asbuilt.plan.review import Mode, hold_reasons, steps
+from asbuilt.plan.model import GENERATED, HIDDEN, UNKNOWN, Action, Fate, FieldChange, HookRun
+from asbuilt.plan.review import Mode, differences, hold_reasons, steps
 from tests.support.plans import (
     IMAGE,
     change,
@@ -48,7 +48,7 @@ def resize(before, after, **rest):
 
 
 def both(one, other):
-    parts = ("objects", "workloads", "hooks")
+    parts = ("objects", "workloads", "hooks", "hook_changes")
     return replace(one, **{part: getattr(one, part) + getattr(other, part) for part in parts})
 
 
@@ -58,6 +58,16 @@ def restart(effect=Fate.RESTARTED, **rest):
 
 def hook(reason=None):
     return plan(hooks=(HookRun("web", ref("Job", "hook"), Moment.BEFORE_DELETE, reason),))
+
+
+def rehooked(before, after):
+    sides = (each and manifest("Job", "hook", spec={"run": each}) for each in (before, after))
+    return plan(hook_changes=(change(*sides),))
+
+
+def secret(digest):
+    hidden, sealed = (manifest("Secret", "db", data={"key": each}) for each in (HIDDEN, digest))
+    return plan(change(None, hidden, sealed=sealed if digest else None))
 
 
 DRIFT = plan(
@@ -91,6 +101,19 @@ CASES = {
     "an unshown create": ([plan()], create(), False, True),
     "a create with other content": ([create(a="1")], create(a="2"), False, True),
     "an unshown hook": ([edit(a="1")], both(edit(a="1"), hook()), False, True),
+    "a hook as shown": ([rehooked("a", "b")], rehooked("a", "b"), False, False),
+    "a hook with another command": ([rehooked("a", "b")], rehooked("a", "c"), False, True),
+    "an unshown change to a hook": ([plan()], rehooked("a", "b"), False, True),
+    "a new hook as shown": ([rehooked(None, "a")], rehooked(None, "a"), False, False),
+    "a new hook with another command": ([rehooked(None, "a")], rehooked(None, "b"), False, True),
+    "an unshown removal of a hook": ([plan()], rehooked("a", None), False, True),
+    "a hook reads an output": ([plan()], rehooked("a", UNKNOWN), False, False),
+    "a new Secret with another value": ([secret("1")], secret("2"), False, True),
+    "a new Secret, shown before there was a key": ([secret("")], secret("2"), False, False),
+    "a new object hides behind a random value": (
+        [create(a="1", b="1")], create(a="2", b=GENERATED), False, True,
+    ),
+    "a new object loses a field": ([create(a="1", b=GENERATED)], create(b=GENERATED), False, True),
     "drift repair": ([edit(a="1")], both(edit(a="1"), DRIFT), False, False),
     "drift repair in the same object": ([resize(3, 4)], RESIZED_AND_REPAIRED, False, False),
     "drift repair after a push": ([PUSH], DRIFT, False, False),
@@ -142,8 +165,34 @@ def test_reasons_name_each_step_once():
     )
 
 
+@pytest.mark.parametrize("nothing", [[], [{}], [steps(plan())]])
+def test_any_change_differs_from_no_change(nothing):
+    for fresh in (edit(a="1"), create(), delete(1), ADOPTION, hook(), rehooked("a", "b")):
+        assert differences(fresh, nothing)
+    assert differences(DRIFT, nothing) == differences(plan(), nothing) == ()
+
+
+def test_steps_of_version_1_are_not_held_to_what_they_could_not_show():
+    run = plan(hooks=(HookRun("web", ref("ConfigMap", "app"), Moment.BEFORE_UPDATE),))
+    old = {"version": 1, "objects": {}, "workloads": {}, "hooks": ["web/beforeUpdate"]}
+    fresh = both(both(run, edit(a="1")), rehooked("a", "b"))
+
+    assert differences(fresh, [old]) == ()
+    assert differences(both(fresh, delete(1)), [old])
+    assert differences(fresh, [steps(run)]) == (
+        "ConfigMap shop/app would change at data.a, which no comment showed",
+        "the hook Job shop/hook would change at spec.run, which no comment showed",
+    )
+
+
+def test_a_change_to_a_hook_is_neither_nothing_nor_drift():
+    assert not rehooked("a", "b").empty
+    assert DRIFT.only_drift
+    assert not both(DRIFT, rehooked("a", "b")).only_drift
+
+
 def test_steps_of_a_newer_version_show_nothing():
-    assert hold_reasons(upgrade(), [steps(upgrade()) | {"version": 2}], False, Mode.GUARD)
+    assert hold_reasons(upgrade(), [steps(upgrade()) | {"version": 3}], False, Mode.GUARD)
 
 
 def test_steps_are_small_and_hold_no_value():

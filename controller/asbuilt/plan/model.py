@@ -73,6 +73,8 @@ class ObjectChange:
     drift: bool = False  # the whole action only repairs drift, such as a deletion by hand
     note: str = ""  # why it is replaced or orphaned, or why the server has not checked it
     origin: Origin | None = None
+    # For a create: `after` with keyed digests for its hidden values, where the stack has a key.
+    sealed: Manifest | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +110,8 @@ class HookRun:
     moment: Moment
     reason: Reason | None = None
     instances: tuple[str, ...] = ()  # ids of those that go
+    wave: int | None = None  # for Argo CD's `Sync`: it runs among the objects of this wave
+    content: str = ""  # a digest of what it runs; empty for a hook of the deployed revision
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +135,30 @@ class Plan:
     errors: tuple[Problem, ...] = ()  # rejected objects and conflicts: nothing may be applied
     recorded: int = 0  # how many objects the stack has now
     first: bool = False  # the stack has never been applied
+    # How hooks differ from the deployed revision's, whether or not they run now.
+    hook_changes: tuple[ObjectChange, ...] = ()
 
     @property
     def empty(self) -> bool:
-        return not (self.objects or self.hooks or self.errors)
+        return not (self.objects or self.hooks or self.hook_changes or self.errors)
+
+    @property
+    def only_drift(self) -> bool:
+        """Whether all that the plan does is to undo what others did."""
+        repairs = (
+            each.drift or (each.fields and all(field.drift for field in each.fields))
+            for each in self.objects
+        )
+        # A repair that scales down runs `beforeDelete`. Any other hook is owed to a change.
+        owed = self.hook_changes or any(hook.reason is None for hook in self.hooks)
+        return bool(self.objects) and all(repairs) and not owed
+
+    @property
+    def hook_objects(self) -> tuple[ObjectChange, ...]:
+        """Those of `objects` that are written as hooks, such as a chart's `pre-install` Secret."""
+        refs = {hook.ref for hook in self.hooks if hook.reason is None}
+        going = (Action.DELETE, Action.ORPHAN)
+        return tuple(c for c in self.objects if c.ref in refs and c.action not in going)
 
     @property
     def actions(self) -> Counter[Action]:
@@ -162,10 +186,12 @@ class Plan:
     def digest(self) -> str:
         """Names what the plan does. Pod churn and autoscaling leave it alone."""
         objects = [
-            (each.ref, each.action, each.after if each.action is Action.CREATE else None,
+            (each.ref, each.action,
+             each.sealed or each.after if each.action is Action.CREATE else None,
              [(field.path, field.after, field.fingerprint) for field in each.fields])
-            for each in self.objects
+            for each in (*self.objects, *self.hook_changes)
         ]  # fmt: skip
         workloads = [(each.ref, each.effect) for each in self.workloads]
         hooks = [(each.ref, each.moment, each.reason) for each in self.hooks]
-        return digest([self.stack, objects, workloads, hooks])[:16]
+        contents = [each.content for each in self.hooks if each.content]
+        return digest([self.stack, objects, workloads, hooks, *contents])[:16]

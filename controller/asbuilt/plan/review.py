@@ -1,15 +1,12 @@
 """The gate: whether a fresh plan does only what its pull requests' comments showed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from itertools import product
 
-from asbuilt.core import fieldpath
-from asbuilt.core.fieldpath import FieldPath, Match
-from asbuilt.core.hashing import digest
 from asbuilt.core.hooks import Reason
 from asbuilt.core.objects import JOB, Json, ObjectRef
 from asbuilt.plan.model import (
-    GENERATED,
     UNKNOWN,
     Action,
     Fate,
@@ -19,14 +16,16 @@ from asbuilt.plan.model import (
     Plan,
     WorkloadChange,
 )
+from asbuilt.plan.shown_values import Parts, is_open, matches, parse, parts_of, same_shape, touches
 
 # What a comment showed, as JSON to be kept in the cluster:
-#   objects: {object: [action, {field path: digest of the new value, or _ANY}]}
+#   objects: {object: [action, {field path: digest of the new value}]}
 #   workloads: {object: effect},  hooks: [component and moment]
+#   hookChanges, from version 2: as objects, for what hooks run
 Steps = dict[str, Json]
 
-_VERSION = 1
-_ANY = "?"
+VERSION = 2
+_OBJECTS, _HOOK_CHANGES = "objects", "hookChanges"
 _REPLICAS = "spec.replicas"
 _ROLLING_FIELDS = ("spec.template", "spec.paused", "spec.updateStrategy")
 _COVERED_BY = {
@@ -43,18 +42,18 @@ class Mode(StrEnum):
 
 
 def steps(plan: Plan) -> Steps:
-    objects = {}
-    for change in plan.objects:
-        parts: dict[str, str] = {}
-        for field in _fields(change):
-            parts.update(_parts(_path(field), field.after, field.fingerprint))
-        objects[_key(change.ref)] = [change.action.value, parts]
     return {
-        "version": _VERSION,
-        "objects": objects,
+        "version": VERSION,
+        _OBJECTS: _entries(plan.objects),
         "workloads": {_key(each.ref): each.effect.value for each in plan.workloads},
         "hooks": sorted({_hook_key(hook) for hook in plan.hooks}),
+        _HOOK_CHANGES: _entries(plan.hook_changes),
     }
+
+
+def differences(plan: Plan, shown: Sequence[Steps]) -> tuple[str, ...]:
+    """Each object, value or hook of `plan` that none of `shown` has. No steps mean "no change"."""
+    return hold_reasons(plan, shown or [{}], False, Mode.STRICT)
 
 
 def hold_reasons(
@@ -69,7 +68,10 @@ def hold_reasons(
     if mode is Mode.NONE or not (reviewed or uncommented):
         return ()
     shown = _Shown(reviewed, uncommented)
-    changes = [change for change in plan.objects if not _only_drift(change)]
+    # Version 1 knew only that a hook runs, and nothing of what it holds.
+    blind = any(each.get("version") == 1 for each in reviewed)
+    excused = {change.ref for change in plan.hook_objects} if blind else set()
+    changes = [c for c in plan.objects if not _only_drift(c) and c.ref not in excused]
     unshown = "which no comment showed"
     reasons: list[str] = []
     if reviewed or mode is Mode.STRICT:
@@ -78,19 +80,23 @@ def hold_reasons(
         reasons += (f"{each}, {unshown}" for each in _replacements(changes))
     if mode is Mode.STRICT:
         reasons += (f"{each}, {unshown}" for each in _other_steps(plan, changes, shown))
+        if not blind:
+            hooks = _other_hooks(plan, _Shown(reviewed, uncommented, _HOOK_CHANGES))
+            reasons += (f"{each}, {unshown}" for each in hooks)
     elif uncommented:
         reasons += _sweeping(plan, [change for change in changes if not shown.action(change)])
     return tuple(dict.fromkeys(reasons))
 
 
 class _Shown:
-    def __init__(self, reviewed: Sequence[Steps], uncommented: bool) -> None:
+    def __init__(self, reviewed: Sequence[Steps], uncommented: bool, part: str = _OBJECTS) -> None:
         # Steps in a form that this version cannot read show nothing.
-        self._reviews = [each for each in reviewed if each.get("version") == _VERSION]
+        self._reviews = [each for each in reviewed if each.get("version") in (1, VERSION)]
+        self._part = part
         # Where two merges change one text, list or checksum, neither comment has the result.
         self._may_blend = not uncommented
         self._creates = [
-            [key for key, (action, _) in review["objects"].items() if action == Action.CREATE]
+            [key for key, (action, _) in review.get(part, {}).items() if action == Action.CREATE]
             for review in self._reviews
         ]
 
@@ -98,12 +104,16 @@ class _Shown:
         return bool(self._entries(change)) or self._under_another_name(change)
 
     def field(self, change: ObjectChange, field: FieldChange) -> bool:
-        path, entries = _path(field), self._entries(change)
+        path, entries = parse(field.path), self._entries(change)
         if not entries and self._under_another_name(change):
             return True
-        if any(_matches(parts, path, field.after, field.fingerprint) for parts in entries):
-            return True
-        return self._may_blend and sum(_touches(parts, path) for parts in entries) > 1
+        # A comment has no digests of a new object's hidden values while the stack has no key.
+        values = [field.after] if path else [field.after, change.after]
+        for (version, parts), value in product(entries, values):
+            whole = version == 1 or same_shape(parts, path, value)
+            if whole and matches(parts, path, value, field.fingerprint):
+                return True
+        return self._may_blend and sum(touches(parts, path) for _, parts in entries) > 1
 
     def restart(self, ref: ObjectRef) -> bool:
         effects = (review["workloads"].get(_key(ref)) for review in self._reviews)
@@ -112,10 +122,10 @@ class _Shown:
     def hook(self, hook: HookRun) -> bool:
         return any(_hook_key(hook) in review["hooks"] for review in self._reviews)
 
-    def _entries(self, change: ObjectChange) -> list[dict[str, str]]:
+    def _entries(self, change: ObjectChange) -> list[tuple[int, Parts]]:
         actions = _COVERED_BY.get(change.action, {change.action})
-        found = (review["objects"].get(_key(change.ref)) for review in self._reviews)
-        return [entry[1] for entry in found if entry and entry[0] in actions]
+        found = ((r["version"], r.get(self._part, {}).get(_key(change.ref))) for r in self._reviews)
+        return [(version, entry[1]) for version, entry in found if entry and entry[0] in actions]
 
     def _under_another_name(self, change: ObjectChange) -> bool:
         """For an object that is named after its content, as a generated ConfigMap is."""
@@ -181,18 +191,19 @@ def _other_steps(plan: Plan, changes: list[ObjectChange], shown: _Shown) -> Iter
     excused = {change.component for change in plan.objects}
     for change in changes:
         scaled = {_REPLICAS} if change.ref in autoscaled else set()
-        counted = [f for f in change.fields if not (f.drift or _open(f.after) or f.path in scaled)]
+        counted = [
+            f for f in change.fields if not (f.drift or is_open(f.after) or f.path in scaled)
+        ]
         if change.action is Action.UPDATE and change.fields and not counted:
             continue
         excused.discard(change.component)
         if change.action is not Action.UPDATE and not shown.action(change):
             yield f"{change.ref} would be {change.action.past}"
         elif paths := [path for path in _unshown_fields(change, shown) if path not in scaled]:
-            more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
             if change.action is Action.CREATE:
                 yield f"{change.ref} would be created with other content"
             else:
-                yield f"{change.ref} would change at {', '.join(paths[:3])}{more}"
+                yield f"{change.ref} would change at {_listed(paths)}"
         elif not shown.action(change):
             yield f"{change.ref} would be updated"
     for hook in plan.hooks:
@@ -201,8 +212,27 @@ def _other_steps(plan: Plan, changes: list[ObjectChange], shown: _Shown) -> Iter
             yield f"the {hook.moment} hook {hook.ref} would run"
 
 
+def _other_hooks(plan: Plan, shown: _Shown) -> Iterator[str]:
+    for change in plan.hook_changes:
+        paths = _unshown_fields(change, shown)
+        if change.action is Action.UPDATE:
+            if paths:
+                yield f"the hook {change.ref} would change at {_listed(paths)}"
+            elif not change.fields and not shown.action(change):
+                yield f"the hook {change.ref} would change"
+        elif not shown.action(change):
+            how = "added" if change.action is Action.CREATE else "removed"
+            yield f"the hook {change.ref} would be {how}"
+        elif paths:
+            yield f"the hook {change.ref} would be added with other content"
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(paths[:3]) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
+
+
 def _unshown_fields(change: ObjectChange, shown: _Shown) -> list[str]:
-    counted = (field for field in _fields(change) if not field.drift and not _open(field.after))
+    counted = (field for field in _fields(change) if not field.drift and not is_open(field.after))
     return [field.path for field in counted if not shown.field(change, field)]
 
 
@@ -214,63 +244,17 @@ def _only_drift(change: ObjectChange) -> bool:
 
 def _fields(change: ObjectChange) -> tuple[FieldChange, ...]:
     created = change.action is Action.CREATE
-    return (FieldChange("", None, change.after),) if created else change.fields
+    return (FieldChange("", None, change.sealed or change.after),) if created else change.fields
 
 
-def _parts(path: FieldPath, value: Json, fingerprint: str = "") -> Iterator[tuple[str, str]]:
-    """One digest for a value, or several around those parts of it that are not known yet."""
-    if _open(value):
-        yield fieldpath.show(path), _ANY
-    elif _has_open(value):
-        for segment, child in _children(value):
-            yield from _parts((*path, segment), child)
-    else:
-        yield fieldpath.show(path), _digest(value, fingerprint)
-
-
-def _matches(parts: dict[str, str], path: FieldPath, value: Json, fingerprint: str = "") -> bool:
-    above = (fieldpath.show(path[:length]) for length in range(len(path) + 1))
-    if _open(value) or any(parts.get(each) == _ANY for each in above):
-        return True
-    if known := parts.get(fieldpath.show(path)):
-        return known == _digest(value, fingerprint) or _has_open(value)
-    children = list(_children(value))
-    return bool(children) and all(
-        _matches(parts, (*path, segment), child) for segment, child in children
-    )
-
-
-def _touches(parts: dict[str, str], path: FieldPath) -> bool:
-    return any(fieldpath.overlaps(fieldpath.parse(each) if each else (), path) for each in parts)
-
-
-def _children(value: Json) -> Iterator[tuple[fieldpath.Segment, Json]]:
-    if isinstance(value, dict):
-        yield from value.items()
-    elif isinstance(value, list):
-        names = [item.get("name") if isinstance(item, dict) else None for item in value]
-        named = all(isinstance(name, str) and not _open(name) for name in names)
-        named = named and len(set(names)) == len(names)
-        for index, item in enumerate(value):
-            yield Match("name", item["name"]) if named else index, item
-
-
-def _open(value: Json) -> bool:
-    return isinstance(value, str) and (UNKNOWN in value or value == GENERATED)
-
-
-def _has_open(value: Json) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_open, value.values() if isinstance(value, dict) else value))
-    return _open(value)
-
-
-def _digest(value: Json, fingerprint: str) -> str:
-    return digest([value, fingerprint])[:16]
-
-
-def _path(field: FieldChange) -> FieldPath:
-    return fieldpath.parse(field.path) if field.path else ()
+def _entries(changes: Iterable[ObjectChange]) -> dict[str, Json]:
+    entries = {}
+    for change in changes:
+        parts: Parts = {}
+        for field in _fields(change):
+            parts.update(parts_of(parse(field.path), field.after, field.fingerprint))
+        entries[_key(change.ref)] = [change.action.value, parts]
+    return entries
 
 
 def _key(ref: ObjectRef) -> str:

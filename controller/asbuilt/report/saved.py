@@ -11,7 +11,7 @@ from asbuilt.plan.model import Action, Fate, Plan
 from asbuilt.report.document import document
 
 _FORMAT = "asbuilt.dev/saved-plan"
-_VERSION = 1
+_VERSION = 2
 _AGAIN = "save it again with `asbuilt diff --out`"
 _EFFECTS = {Fate.RESTARTED: "restart", Fate.REMOVED: "remove instances of"}
 
@@ -22,11 +22,12 @@ class SavedPlan:
     cluster: str
     stack: StackId
     steps: dict[str, str]  # a digest of the values in each step, by its description
+    version: int = _VERSION  # whose rules a fresh plan is compared by
 
 
 def save(plan: Plan) -> bytes:
     """JSON. Its `plan` is what `-o json` prints, so it holds no secret value either."""
-    content = {"plan": document(plan), "steps": _steps(plan)}
+    content = {"plan": document(plan), "steps": _steps(plan, _VERSION)}
     saved = {"format": _FORMAT, "version": _VERSION, "checksum": digest(content), **content}
     return orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
@@ -45,9 +46,10 @@ def load(data: bytes, file: str) -> SavedPlan:
         raise refuse(f"a newer asbuilt saved this plan (format {version}); upgrade, or {_AGAIN}")
     try:
         plan, steps = saved["plan"], saved["steps"]
-        if version == _VERSION and saved["checksum"] == digest({"plan": plan, "steps": steps}):
+        whole = saved["checksum"] == digest({"plan": plan, "steps": steps})
+        if whole and version in (1, _VERSION):
             stack = StackId(plan["namespace"], plan["stack"])
-            return SavedPlan(file, plan["cluster"], stack, dict(steps))
+            return SavedPlan(file, plan["cluster"], stack, dict(steps), saved["version"])
     except (KeyError, TypeError, ValueError):
         pass
     raise refuse(f"this saved plan is damaged or was edited; {_AGAIN}")
@@ -62,7 +64,7 @@ def outdated(saved: SavedPlan, fresh: Plan) -> list[str]:
         if then != now:
             message = f"this plan is for the {what} {then}, not {now}; check {option}"
             raise InputError(Problem(message, Origin(saved.file)))
-    steps = _steps(fresh)
+    steps = _steps(fresh, saved.version)
     return [
         *(f"new: {step}" for step in steps if step not in saved.steps),
         *(f"other values: {s}" for s, value in steps.items() if saved.steps.get(s, value) != value),
@@ -70,18 +72,24 @@ def outdated(saved: SavedPlan, fresh: Plan) -> list[str]:
     ]
 
 
-def _steps(plan: Plan) -> dict[str, str]:
+def _steps(plan: Plan, version: int) -> dict[str, str]:
     """Pod churn, autoscaling and rollouts under way leave these alone."""
+    # Version 1 knew only that a hook runs, and nothing of what it or a new Secret holds.
+    blind = version == 1
+    unseen = {change.ref for change in plan.hook_objects} if blind else set()
+    changes = [(f"{c.action} {c.ref}", c) for c in plan.objects if c.ref not in unseen]
+    changes += [(f"{c.action} the hook {c.ref}", c) for c in plan.hook_changes if not blind]
     steps: dict[str, Json] = {}
-    for change in plan.objects:
-        step = f"{change.action} {change.ref}"
+    for step, change in changes:
         if change.action is not Action.UPDATE or not change.fields:
-            steps[step] = [change.ref, change.after if change.action is Action.CREATE else None]
+            content = change.after if blind else change.sealed or change.after
+            steps[step] = [change.ref, content if change.action is Action.CREATE else None]
         for field in change.fields:
             steps[f"{step} at {field.path}"] = [field.before, field.after, field.fingerprint]
     for workload in plan.workloads:
         if workload.effect in _EFFECTS and not workload.under_way:
             steps[f"{_EFFECTS[workload.effect]} {workload.ref}"] = None
     for hook in plan.hooks:
-        steps[f"run the {hook.moment} hook {hook.ref}"] = hook.reason
+        step = f"run the {hook.moment} hook {hook.ref}"
+        steps[step] = hook.reason if blind else [hook.reason, hook.content]
     return {step: digest(values) for step, values in steps.items()}

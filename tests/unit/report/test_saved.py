@@ -6,10 +6,11 @@ import orjson
 import pytest
 
 from asbuilt.core.errors import InputError
+from asbuilt.core.hooks import Moment
 from asbuilt.core.objects import StackId
-from asbuilt.plan.model import HIDDEN_AFTER, HIDDEN_BEFORE, Action, FieldChange
+from asbuilt.plan.model import HIDDEN_AFTER, HIDDEN_BEFORE, Action, FieldChange, HookRun
 from asbuilt.report.saved import load, outdated, save
-from tests.support.plans import IMAGE, change, config, example, plan, upgrade
+from tests.support.plans import IMAGE, change, config, example, manifest, plan, ref, upgrade
 
 
 def against(saved, fresh):
@@ -46,6 +47,20 @@ def test_a_hidden_value_that_differs_counts():
     assert len(against(hidden("1"), hidden("2"))) == 1
 
 
+def test_what_a_hook_runs_counts():
+    def running(command):
+        before, after = (manifest("Job", "migrate", spec={"run": each}) for each in ("up", command))
+        run = HookRun("web", ref("Job", "migrate"), Moment.BEFORE_UPDATE, content=command)
+        return plan(hooks=(run,), hook_changes=(change(before, after),))
+
+    assert against(running("check"), running("check")) == []
+    assert against(running("check"), running("drop")) == [
+        "other values: update the hook Job shop/migrate at spec.run",
+        "other values: run the beforeUpdate hook Job shop/migrate",
+    ]
+    assert running("check").digest != running("drop").digest
+
+
 @pytest.mark.parametrize(
     ("other", "message"),
     [
@@ -68,7 +83,7 @@ def test_another_stack_or_cluster(other, message):
         (lambda data: orjson.dumps(orjson.loads(data)["plan"]), "not a saved plan"),
         (lambda data: data.replace(b"web:2", b"web:3"), "edited"),
         (lambda data: data.replace(b'"steps"', b'"stops"'), "damaged"),
-        (lambda data: data.replace(b'"version": 1', b'"version": 2', 1), "newer asbuilt"),
+        (lambda data: data.replace(b'"version": 2', b'"version": 3', 1), "newer asbuilt"),
     ],
 )
 def test_a_bad_file_is_named(damage, message):
