@@ -24,6 +24,7 @@ from tests.support.controller import (  # noqa: E402, F401
     origin,
     start_controller,
 )
+from tests.support.release import release  # noqa: E402, F401
 
 # A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
