@@ -19,7 +19,7 @@ from asbuilt.plan.model import (
     FieldChange,
     ObjectChange,
 )
-from asbuilt.plan.preview import Preview
+from asbuilt.plan.objects import Preview
 from asbuilt.record.model import Entry
 
 _NAME: FieldPath = ("metadata", "name")

@@ -13,7 +13,7 @@ from asbuilt.plan.configuration import Configs
 from asbuilt.plan.fates import Pod
 from asbuilt.plan.intent import REPLICAS
 from asbuilt.plan.model import Action, Fate, InstanceFate, WorkloadChange
-from asbuilt.plan.work import Step
+from asbuilt.plan.objects import Step
 from asbuilt.record.model import Entry
 from asbuilt.render.desired import GroupFacts
 

@@ -21,7 +21,7 @@ from asbuilt.plan import ownership
 from asbuilt.plan.changes import changed_paths
 from asbuilt.plan.intent import REPLICAS, Intent
 from asbuilt.plan.model import Action, ObjectChange
-from asbuilt.plan.preview import Preview
+from asbuilt.plan.objects import Preview
 from asbuilt.record.model import Entry
 
 

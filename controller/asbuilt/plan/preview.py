@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 
 import orjson
@@ -15,21 +15,12 @@ from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import defaults, ownership, refusals, services
 from asbuilt.plan.intent import Intent
+from asbuilt.plan.objects import Preview
+
+__all__ = ["Preview", "estimate", "only_if_absent", "pinned", "preview"]
 
 _TRIES = 8
 _TOKEN_VOLUME = re.compile(r"kube-api-access-\w{5}")
-
-
-@dataclass(frozen=True, slots=True)
-class Preview:
-    live: Manifest | None = field(repr=False)  # what it was made against
-    result: Manifest = field(repr=False)
-    # An update to send before the apply, where an apply alone cannot reach the result.
-    rewrite: Manifest | None = field(default=None, repr=False)
-    take_over: bool = False
-    immutable: tuple[str, ...] = ()  # the fields for whose sake it must be replaced
-    unchecked: str = ""  # why the result is our own estimate
-    warnings: tuple[str, ...] = ()
 
 
 class _MovedError(Exception):

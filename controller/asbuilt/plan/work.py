@@ -3,17 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from asbuilt.core.errors import Notice, Problem
 from asbuilt.core.hooks import Hook, Reason
-from asbuilt.core.objects import Manifest, ObjectRef
+from asbuilt.core.objects import ObjectRef
 from asbuilt.kube.cluster import Cluster
-from asbuilt.plan.configuration import Trigger
-from asbuilt.plan.intent import Intent
-from asbuilt.plan.model import Action, InstanceFate, ObjectChange, Plan
-from asbuilt.plan.preview import Preview
-from asbuilt.record.model import Entry, Record
-from asbuilt.render.desired import DesiredComponent, DesiredObject, Outputs
+from asbuilt.plan.model import InstanceFate, Plan
+from asbuilt.plan.objects import Removal, Step
+from asbuilt.record.model import Record
+from asbuilt.render.desired import DesiredComponent, Outputs
 from asbuilt.render.renderer import Renderer
+
+__all__ = ["ChangeHooks", "ComponentWork", "Farewell", "PlanOptions", "Planned", "Removal", "Step"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,53 +26,6 @@ class PlanOptions:
     # What the controller knows of other stacks, for objects that move between them.
     wanted_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
     dropped_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One desired object, whether or not it has to be written."""
-
-    intent: Intent = field(repr=False)
-    preview: Preview
-    desired: str  # with `schema`, what the record will say was asked for
-    schema: str
-    trigger: Trigger | None = None
-    change: ObjectChange | None = None
-    error: Problem | None = None
-    notices: tuple[Notice, ...] = ()
-    settled: bool = False  # the record already describes it
-    passive: bool = False  # nothing to write or wait for: a Job that ran and went, say
-
-    @property
-    def item(self) -> DesiredObject:
-        return self.intent.item
-
-    @property
-    def ref(self) -> ObjectRef:
-        return self.intent.item.ref
-
-    @property
-    def live(self) -> Manifest | None:
-        return self.preview.live
-
-    @property
-    def action(self) -> Action | None:
-        return self.change.action if self.change else None
-
-
-@dataclass(frozen=True, slots=True)
-class Removal:
-    """One recorded object that is no longer desired."""
-
-    entry: Entry = field(repr=False)
-    live: Manifest | None = field(default=None, repr=False)  # None if it is gone or not ours
-    change: ObjectChange | None = None  # None with `live`: spared, because it is in use
-    notices: tuple[Notice, ...] = ()
-    error: Problem | None = None
-
-    @property
-    def action(self) -> Action | None:
-        return self.change.action if self.change else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ def pack(record: Record) -> bytes:
         "stack": record.stack,
         "key": base64.b64encode(record.key).decode(),
         "revision": record.revision,
-        "entries": list(record.entries.values()),
+        "entries": list(map(_stored, record.entries.values())),
         "components": list(record.components.values()),
         "history": record.history,
         "picked": record.picked,
@@ -44,6 +44,14 @@ def unpack(packed: bytes, version: str) -> Record:
         )
     except (zlib.error, KeyError, TypeError, AttributeError) as error:
         raise ValueError("its content cannot be read") from error
+
+
+def _stored(entry: Entry) -> Json:
+    """`replacing` is there only while it is set."""
+    stored = {name: getattr(entry, name) for name in Entry.__match_args__}
+    if entry.replacing is None:
+        del stored["replacing"]
+    return stored
 
 
 def _entry(stored: Json) -> Entry:

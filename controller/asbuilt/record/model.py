@@ -34,6 +34,9 @@ class Entry:
     wave: int = 0
     dropped: bool = False  # it has left the blueprint, and its delete is still owed
     hook: bool = False  # a hook made it
+    # Set from before a replacement's delete until its successor exists: the values, by field path,
+    # that only the old object has.
+    replacing: dict[str, Json] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
