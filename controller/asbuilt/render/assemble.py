@@ -46,36 +46,39 @@ def assemble(
     )
     problems = Problems()
     objects: list[DesiredObject] = []
-    found_hooks: list[Hook] = []
+    hook_objects: list[DesiredObject] = []
+    skipped: list[ObjectRef] = []
     for index, (ref, manifest, raw) in enumerate(items):
         try:
             check_allowed(ref, stack)
             role = hooks.role(manifest)
             sensitive = _reached(manifest, masked, index)
+            unstable = _reached(manifest, repeated, index)
+            item = DesiredObject(
+                ref,
+                manifest,
+                draft.name,
+                raw.origin,
+                unknown=_without(_reached(manifest, guessed, index), unstable),
+                unstable=unstable,
+                sensitive=() if ref.type == SECRET else sensitive,
+                wave=raw.wave or role.wave,
+                before_hooks=raw.before_hooks or ref.type in (NAMESPACE, CRD),
+            )
             if raw.moments:
-                found_hooks.append(Hook(manifest, raw.moments, native=True))
+                hook_objects.append(_of_hook(item, Hook(manifest, raw.moments, native=True)))
             elif role.hook:
                 twin = repeated[index] if repeated else None
                 hook = replace(role.hook, sensitive=_without(sensitive, (_NAME,)))
-                found_hooks.append(_named_steadily(hook, twin))
+                hook_objects.append(_of_hook(item, _named_steadily(hook, twin)))
+            elif role.skipped:
+                skipped.append(ref)
             elif role.never_runs:
                 message = f"{raw.origin}: {ref} is a {role.never_runs} hook, which never runs"
                 warnings.append(Notice("hook-not-run", message))
             elif not role.dropped:
-                unstable = _reached(manifest, repeated, index)
                 if _NAME in unstable:
                     raise InputError("its name is random, so no plan would ever be empty; fix it")
-                item = DesiredObject(
-                    ref,
-                    manifest,
-                    draft.name,
-                    raw.origin,
-                    unknown=_without(_reached(manifest, guessed, index), unstable),
-                    unstable=unstable,
-                    sensitive=() if ref.type == SECRET else sensitive,
-                    wave=raw.wave or role.wave,
-                    before_hooks=raw.before_hooks or ref.type in (NAMESPACE, CRD),
-                )
                 if _NAME in sensitive:
                     message = f"a sensitive value reaches the name of this {ref.kind}"
                     problems.add(f"{message}, and names cannot be hidden", raw.origin)
@@ -98,9 +101,11 @@ def assemble(
         needs=draft.needs,
         reads=draft.reads,
         outputs=tuple(outputs),
-        hooks=tuple(found_hooks),
+        hooks=tuple(item.hook for item in hook_objects if item.hook),
         group=draft.group,
         restart_on_config_change=draft.restart_on_config_change,
+        hook_objects=tuple(hook_objects),
+        skipped=tuple(skipped),
     )
 
 
@@ -167,6 +172,19 @@ def _reached(
 
 def _without(paths: tuple[FieldPath, ...], others: tuple[FieldPath, ...]) -> tuple[FieldPath, ...]:
     return tuple(path for path in paths if path not in others)
+
+
+def _of_hook(item: DesiredObject, hook: Hook) -> DesiredObject:
+    return replace(
+        item,
+        ref=hook.ref,
+        manifest=hook.manifest,
+        unstable=_without(item.unstable, (_NAME,)),
+        sensitive=_without(item.sensitive, (_NAME,)),
+        ignored=(("metadata", "annotations", marks.HOOK_RUN),),  # an earlier run may have set it
+        wave=hook.weight,
+        hook=hook,
+    )
 
 
 def _named_steadily(hook: Hook, twin: Manifest | None) -> Hook:

@@ -42,6 +42,8 @@ class DesiredObject:
     wave: int = 0
     # Written before the component's hooks run, because they need it.
     before_hooks: bool = False
+    # The hook that this is the object of. It is written only when that hook runs.
+    hook: Hook | None = None
 
 
 class Operator(StrEnum):
@@ -85,6 +87,8 @@ class DesiredComponent:
     hooks: tuple[Hook, ...] = ()
     group: GroupFacts | None = None
     restart_on_config_change: bool = False
+    hook_objects: tuple[DesiredObject, ...] = ()  # one for each of `hooks`
+    skipped: tuple[ObjectRef, ...] = ()  # by Argo CD's `Skip`: neither written nor deleted
 
     @property
     def delete_hooks(self) -> tuple[Hook, ...]:

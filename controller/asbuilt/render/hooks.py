@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from asbuilt.blueprint.hints import near_or_all
 from asbuilt.core.errors import InputError
-from asbuilt.core.hooks import Hook, Moment
+from asbuilt.core.hooks import ARGO_HOOK, HELM_HOOK, Hook, Moment, words
 from asbuilt.core.objects import CRD, NAMESPACE, Manifest, ObjectRef, annotations
 
-_HELM, _ARGO = "helm.sh/hook", "argocd.argoproj.io/hook"
 _WAVE = "argocd.argoproj.io/sync-wave"
 _BEFORE = (Moment.BEFORE_CREATE, Moment.BEFORE_UPDATE)
 _AFTER = (Moment.AFTER_CREATE, Moment.AFTER_UPDATE)
 _MOMENTS: dict[str, dict[str, tuple[Moment, ...]]] = {
-    _ARGO: {
+    ARGO_HOOK: {
         "presync": _BEFORE,
         "sync": _AFTER,
         "postsync": _AFTER,
@@ -22,7 +21,7 @@ _MOMENTS: dict[str, dict[str, tuple[Moment, ...]]] = {
         "syncfail": (),
         "skip": (),
     },
-    _HELM: {
+    HELM_HOOK: {
         "pre-install": (Moment.BEFORE_CREATE,),
         "post-install": (Moment.AFTER_CREATE,),
         "pre-upgrade": (Moment.BEFORE_UPDATE,),
@@ -42,6 +41,7 @@ class Role(NamedTuple):
     wave: int = 0
     hook: Hook | None = None
     dropped: bool = False
+    skipped: bool = False  # dropped, and what the cluster has of it stays
     never_runs: str = ""  # a moment that asbuilt does not have, and a user could miss
 
 
@@ -56,20 +56,23 @@ def role(manifest: Manifest) -> Role:
     if tool is None:
         return Role(wave)
     known = _MOMENTS[tool]
-    words = _words(notes[tool])
-    for word in words:
+    named = words(notes[tool])
+    for word in named:
         if word not in known:
             raise InputError(f"{tool} names no hook {word!r}{near_or_all(word, known)}")
-    if words == ["sync"] and wave < 0:
+    if named == ["sync"] and wave < 0:
         moments: set[Moment] = set(_BEFORE)
     else:
-        moments = {moment for word in words for moment in known[word]}
-    if not moments or "skip" in words:
-        missed = [word for word in words if word == "syncfail" or word.endswith("rollback")]
-        return Role(dropped=True, never_runs=", ".join(missed))
+        moments = {moment for word in named for moment in known[word]}
+    if not moments or "skip" in named:
+        missed = [word for word in named if word == "syncfail" or word.endswith("rollback")]
+        return Role(dropped=True, skipped="skip" in named, never_runs=", ".join(missed))
     if ObjectRef.of(manifest).type in (CRD, NAMESPACE):
         return Role(wave)  # making one afresh would delete all that it holds
-    policy = _words(notes.get(f"{tool}-delete-policy") or "")
+    # Argo CD obeys Helm's policies beside its own.
+    policy = [
+        word for each in {tool, HELM_HOOK} for word in words(notes.get(f"{each}-delete-policy"))
+    ]
     hook = Hook(
         manifest,
         tuple(moment for moment in Moment if moment in moments),
@@ -78,10 +81,6 @@ def role(manifest: Manifest) -> Role:
         delete_on_failure="hook-failed" in policy or "hookfailed" in policy,
     )
     return Role(hook=hook)
-
-
-def _words(text: str) -> list[str]:
-    return [word for part in text.split(",") if (word := part.strip().lower())]
 
 
 def _number(notes: dict[str, str], key: str, *, lenient: bool = False) -> int:
