@@ -136,18 +136,30 @@ def changed_paths(before: Json, after: Json) -> Iterator[FieldPath]:
 def _creation(intent: Intent, preview: Preview, drift: bool, secrecy: Secrecy) -> ObjectChange:
     """Shows what Git says: the addresses and ports in a dry run's answer are made up."""
     item = intent.item
-    _, after = masking.masked(None, _visible(intent.body(None)), item.sensitive, secrecy.values)
+    real = _visible(intent.body(None))
+    _, after = masking.masked(None, real, item.sensitive, secrecy.values)
     ref = item.ref
     if _NAME in item.unknown:
         ref = ref._replace(name=f"{ref.name.rpartition('-')[0]}-{UNKNOWN}")
     for paths, text in ((item.unstable, GENERATED), (item.unknown, UNKNOWN)):
         for path in paths:
             after = _label(after, path, ref.name if path == _NAME else text)
+            real = _label(real, path, text)
     note = "it is being deleted, and is created again once it is gone" if preview.live else ""
     return ObjectChange(
         item.component, item.manifest["apiVersion"], ref, Action.CREATE,
         after=after, drift=drift, note=note or preview.unchecked, origin=item.origin,
+        sealed=_sealed(after, real, secrecy),
     )  # fmt: skip
+
+
+def _sealed(shown: Json, real: Manifest, secrecy: Secrecy) -> Manifest | None:
+    """A value that is hidden whole, and not yet known in full, has no digest."""
+    hidden = list(masking.hidden_paths(shown)) if secrecy.lasting else []
+    hidden = [path for path in hidden if UNKNOWN not in str(fieldpath.get(real, path))]
+    for path in hidden:
+        shown = fieldpath.put(shown, path, keyed_digest(secrecy.key, fieldpath.get(real, path)))
+    return shown if hidden else None
 
 
 def _drifted_by(

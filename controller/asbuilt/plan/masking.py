@@ -1,11 +1,12 @@
 """Keeps secret values, and unkeyed hashes of them, out of plans and the record."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
 
 from asbuilt.core import fieldpath, podspec
-from asbuilt.core.fieldpath import MISSING, FieldPath
+from asbuilt.core.fieldpath import MISSING, FieldPath, Match
 from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.objects import SECRET, Json, Manifest, ObjectRef, annotations, dig
 from asbuilt.plan import defaults, refusals
@@ -65,6 +66,21 @@ def masked(
         if now is not MISSING:
             new = fieldpath.put(new, path, HIDDEN if plain else HIDDEN_AFTER)
     return old, new
+
+
+def hidden_paths(shown: Json, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Where `masked` has put a word in the place of a value."""
+    if shown in (HIDDEN, HIDDEN_BEFORE, HIDDEN_AFTER):
+        yield path
+    elif isinstance(shown, dict):
+        for key, each in shown.items():
+            yield from hidden_paths(each, (*path, key))
+    elif isinstance(shown, list):
+        names = [dig(each, "name") for each in shown]
+        counts = Counter(name for name in names if isinstance(name, str) and name != HIDDEN)
+        for at, name in enumerate(names):
+            unique = isinstance(name, str) and counts[name] == 1
+            yield from hidden_paths(shown[at], (*path, Match("name", name) if unique else at))
 
 
 def _reads_a_secret(template: Manifest) -> bool:

@@ -93,6 +93,10 @@ def notes(plan: Plan) -> Iterator[str]:
         for hook in plan.hooks
     )
     yield from bullets("Hooks that will run", hooks)
+    start = "\n\n**Hooks that change:** "
+    for change in plan.hook_changes:
+        yield start + _named(change, home)
+        start = ", "
     rollouts = (
         f"{_named(row, home)} {_instances(row) and 'is replacing '}{_instances(row)}".rstrip()
         for row in impact.rollouts(plan)
@@ -118,14 +122,14 @@ def graph(plan: Plan) -> Iterator[str]:
 
 
 def diffs(plan: Plan) -> Iterator[str]:
-    for change in impact.caused(plan):
+    for verb, change in impact.diffed(plan):
         most = _DELETED_OBJECT_LINES if change.action is Action.DELETE else _NEW_OBJECT_LINES
         lines = [] if change.action is Action.ORPHAN else object_diff(change, most)
         name = html_code(f"{change.ref.kind} {impact.name(change.ref, plan.stack.namespace)}")
         body = [prose(change.note)] if change.note else []
         body += [fence("diff", _shortened(lines))] if lines else []
         inside = "".join(f"\n\n{each}" for each in body)
-        yield f"\n\n<details><summary>{change.action} {name}</summary>{inside}\n\n</details>"
+        yield f"\n\n<details><summary>{verb} {name}</summary>{inside}\n\n</details>"
 
 
 def inventory(plan: Plan) -> str:

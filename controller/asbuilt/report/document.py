@@ -20,6 +20,7 @@ def document(plan: Plan) -> dict[str, Json]:
         "workloads": [_workload(workload) for workload in plan.workloads],
         "rollouts": [_workload(workload) for workload in plan.rollouts],
         "hooks": [_hook(hook) for hook in plan.hooks],
+        "hookChanges": [_object(change) for change in plan.hook_changes],
         "warnings": [{"code": each.code, "message": each.message} for each in plan.warnings],
         "errors": [{"message": each.message, **_origin(each.origin)} for each in plan.errors],
     }
@@ -75,6 +76,7 @@ def _hook(hook: HookRun) -> Json:
         "when": hook.moment.value,
         "reason": hook.reason.value if hook.reason else None,
         "instances": list(hook.instances),
+        **({} if hook.wave is None else {"wave": hook.wave}),
     }
 
 

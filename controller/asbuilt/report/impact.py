@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from asbuilt.core.objects import ObjectRef
@@ -20,6 +22,7 @@ _RESTARTS = {
     "Recreate": "all stop, then restart",
     "Replace": "replaced: all stop, then restart",
 }
+_HOOK_VERBS = {Action.CREATE: "add", Action.UPDATE: "change", Action.DELETE: "remove"}
 _TAG = re.compile(r"^[^@]*:([\w.-]+)(?:@|$)")
 FATE_WORDS = {
     Fate.RESTARTED: "restart",
@@ -61,6 +64,8 @@ def counts(*plans: Plan) -> str:
     """Such as "1 to create, 2 to update, 1 to delete"."""
     actions = sum((plan.actions for plan in plans), Counter[Action]())
     phrases = [f"{actions[action]:,} to {action}" for action in Action if actions[action]]
+    if changed := sum(len(plan.hook_changes) for plan in plans):
+        phrases.append(plural(changed, "hook change"))
     if hooks := sum(len(plan.hooks) for plan in plans):
         phrases.append(f"{plural(hooks, 'hook')} to run")
     return ", ".join(phrases) or "no object changes"
@@ -89,6 +94,11 @@ def rollouts(plan: Plan) -> list[Row]:
     ]
 
 
+def diffed(plan: Plan) -> list[tuple[str, ObjectChange]]:
+    """All that gets a diff, with the words that head it. Hooks run code, so they come first."""
+    return [*_hook_diffs(plan), *((str(change.action), change) for change in caused(plan))]
+
+
 def caused(plan: Plan) -> list[ObjectChange]:
     """The changes that are more than drift repair, those that lose something first."""
     order = {Action.DELETE: 0, Action.REPLACE: 1, Action.UPDATE: 2, Action.ADOPT: 4}
@@ -112,7 +122,18 @@ def drift_note(change: ObjectChange) -> str:
     return f"is {change.action.removesuffix('e')}ed"
 
 
+def _hook_diffs(plan: Plan) -> Iterator[tuple[str, ObjectChange]]:
+    running = {hook.ref for hook in plan.hooks if hook.reason is None}
+    for change in plan.hook_changes:
+        if change.action is not Action.DELETE and change.ref not in running:
+            notes = (change.note, "it does not run with this change")
+            change = replace(change, note="; ".join(filter(None, notes)))
+        yield f"{_HOOK_VERBS[change.action]} hook", change
+
+
 def hook_moment(hook: HookRun) -> str:
+    if hook.wave is not None:
+        return f"in wave {hook.wave}"
     return f"{hook.moment} ({hook.reason})" if hook.reason else str(hook.moment)
 
 

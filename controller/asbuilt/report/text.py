@@ -83,8 +83,8 @@ def _lines(plan: Plan, width: int | None) -> Iterator[_Line]:
                 yield [(heading, "bold")]
             yield from lines
     length = 0
-    for change in impact.caused(plan):
-        lines = [[], *_object(change, plan, width)]
+    for verb, change in impact.diffed(plan):
+        lines = [[], *_object(verb, change, plan, width)]
         length += len(lines)
         yield from lines
     if length > 20:  # the top has scrolled away by now
@@ -151,13 +151,13 @@ def _drifted_field(field: FieldChange) -> _Line:
     return [(f"    {field.path}: ", ""), (now, "red"), (" → ", ""), (then, "green"), (by, "dim")]
 
 
-def _object(change: ObjectChange, plan: Plan, width: int | None) -> Iterator[_Line]:
+def _object(verb: str, change: ObjectChange, plan: Plan, width: int | None) -> Iterator[_Line]:
     sign, colour = _ACTIONS[change.action]
     name = f" {change.ref.kind} {impact.name(change.ref, plan.stack.namespace)}"
     where = [change.component] if len(plan.components) > 1 else []
     where += [str(change.origin._replace(column=0))] if change.origin else []
     source = f"  ({', '.join(where)})" if where else ""
-    yield [(f"{sign} {change.action}", f"bold {colour}"), (name, "bold"), (source, "dim")]
+    yield [(f"{sign} {verb}", f"bold {colour}"), (name, "bold"), (source, "dim")]
     for piece in _wrapped(change.note, width and width - 2):
         yield [(f"  {piece}", colour)]
     if change.action not in (Action.DELETE, Action.ORPHAN):
