@@ -17,6 +17,7 @@ from tests.support.objects import live_pods
 from tests.support.waiting import eventually
 
 _TOKEN_VOLUME = re.compile(r"kube-api-access-\w{5}")
+_ENDING = (Action.REPLACE, Action.DELETE)
 _WITHHELD = (model.UNKNOWN, model.GENERATED, model.HIDDEN, model.HIDDEN_AFTER)
 
 
@@ -72,12 +73,14 @@ class Stack:
         assert outcome.ok, outcome
         listed = {each.ref.name for each in (*plan.objects, *plan.hooks)}
         written = {each.name for each in requests if each.writes and each.code < 300}
+        if any(each.ref.kind == "StatefulSet" and each.action in _ENDING for each in plan.objects):
+            listed |= {each.name for each in requests if _patches_claim(each)}  # to keep them
         assert not {n for n in written - listed if n and not n.startswith(marks.INTERNAL_PREFIX)}
         self.cluster.discovery.forget()
         for change, old in zip(plan.objects, before, strict=True):
             _check(change, old, self._read(change))
         if not plan.fates.keys() & {Fate.CANDIDATE, Fate.UNKNOWN}:
-            # A respelt quantity moves no generation, so the apply may end before the restart.
+            # The garbage collector may take a moment over the pods of a Job that was deleted.
             eventually(lambda: self.pods().keys().isdisjoint(going(plan)))
             gone = pods.keys() - self.pods().keys()
             assert sorted(map(pods.get, gone)) == sorted(map(pods.get, going(plan)))
@@ -152,6 +155,10 @@ def warnings(plan):
 def going(plan):
     instances = (each for workload in plan.workloads for each in workload.instances)
     return {each.uid for each in instances if each.fate in (Fate.RESTARTED, Fate.REMOVED)}
+
+
+def _patches_claim(request):
+    return (request.verb, request.resource) == ("patch", "persistentvolumeclaims")
 
 
 def _check(change, old, new):

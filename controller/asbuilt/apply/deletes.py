@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from asbuilt.apply import hooks, writes
+from asbuilt.apply import hooks, replacing
 from asbuilt.apply.model import Failure, Phase, PlanOutdatedError, stops_everything
 from asbuilt.apply.session import Session
 from asbuilt.core import marks, order, parallel, podspec
@@ -13,7 +13,7 @@ from asbuilt.core.objects import HPA, REPLICA_SET, Manifest, ObjectRef, dig
 from asbuilt.instances.model import owners_of
 from asbuilt.instances.read import Reader
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import refusals, removals
+from asbuilt.plan import refusals, removals, replacements
 from asbuilt.plan.model import Action, Fate
 from asbuilt.plan.steps import scale_target
 from asbuilt.plan.work import ComponentWork, Removal
@@ -57,7 +57,8 @@ class Deletes:
         due = [
             removal
             for removal in planned.removals
-            if removal.entry.ref not in self._wanted and journal.entry(removal.entry.ref)
+            if removal.entry.ref not in self._wanted
+            and (journal.entry(removal.entry.ref) or removal.left_by)
         ]
         foundations = [each for each in due if order.stage(each.entry.ref) == order.FOUNDATION]
         self._in_batches([each for each in due if order.stage(each.entry.ref) != order.FOUNDATION])
@@ -190,10 +191,10 @@ def _remove(session: Session, removal: Removal) -> Manifest | None:
     ref, live = removal.entry.ref, removal.live
     uid = dig(live, "metadata", "uid")
     for _ in range(_CONFLICT_TRIES):
-        if live is None or not removals.is_ours(session.stack, live):
+        if live is None or not _is_still_ours(session, removal, live):
             return None
         recreated = live["metadata"]["uid"] != uid and not removal.entry.hook
-        if recreated or (removal.action is Action.DELETE and removals.kept_because(live)):
+        if recreated or (removal.action is Action.DELETE and _loses_more(removal, live)):
             raise PlanOutdatedError(f"{ref} has changed")
         try:
             return _request(session, removal, live)
@@ -207,6 +208,18 @@ def _remove(session: Session, removal: Removal) -> Manifest | None:
     raise TemporaryError(f"{ref} keeps changing, and could not be deleted; try again")
 
 
+def _is_still_ours(session: Session, removal: Removal, live: Manifest) -> bool:
+    if removal.left_by:  # a pod has no mark; once it has an owner again, it is that one's
+        return not owners_of(live)
+    return removals.is_ours(session.stack, live)
+
+
+def _loses_more(removal: Removal, live: Manifest) -> bool:
+    """Whether someone has marked it to stay since the plan, or has tied its claims to it."""
+    was, now = (replacements.retention(side, "whenDeleted") for side in (removal.live, live))
+    return bool(removals.kept_because(live)) or (was, now) == ("Retain", "Delete")
+
+
 def _request(session: Session, removal: Removal, live: Manifest) -> Manifest | None:
     ref, metadata = removal.entry.ref, live["metadata"]
     version = metadata["resourceVersion"]
@@ -215,11 +228,13 @@ def _request(session: Session, removal: Removal, live: Manifest) -> Manifest | N
         session.cluster.patch(ref, {"metadata": unmarked})
         session.say(removal.entry.component, Phase.WORKING, f"orphaned {ref}")
         return None
+    if removal.keeps_claims and replacing.release_claims(session, removal.entry.component, live):
+        version = ""
     answer = session.cluster.delete(
         ref,
         uid=metadata["uid"],
         resource_version=version,
-        propagation=writes.propagation(ref) if session.options.wait else "Background",
+        propagation=replacing.propagation(ref) if session.options.wait else "Background",
     )
     session.say(removal.entry.component, Phase.WORKING, f"deleted {ref}")
     # Some kinds answer with the object even when it is gone, so only a read can tell.

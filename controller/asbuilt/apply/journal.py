@@ -83,6 +83,8 @@ class Journal:
                     entry = replace(
                         entry, component=name, wave=wave, config=config, dropped=False, hook=False
                     )
+                if entry.replacing is not None and step.live and not step.change:
+                    entry = replace(entry, replacing=None)  # it was called off before the delete
                 entries[step.ref] = entry
 
     def applied(self, step: Step, live: Manifest, digest: str, origin: Provenance | None) -> None:
@@ -104,6 +106,7 @@ class Journal:
                 hidden=tuple(map(fieldpath.show, (*step.item.sensitive, *step.item.unstable))),
                 config=step.trigger.after if step.trigger else {},
                 templates=templates,
+                replacing=None,
             )
 
     def update_entry(self, ref: ObjectRef, **changes: Any) -> None:

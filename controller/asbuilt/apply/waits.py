@@ -5,7 +5,15 @@ from functools import partial
 
 from asbuilt.apply.session import Session
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import DEPLOYMENT, Json, Manifest, ObjectRef, dig, version_of
+from asbuilt.core.objects import (
+    DEPLOYMENT,
+    STATEFUL_SET,
+    Json,
+    Manifest,
+    ObjectRef,
+    dig,
+    version_of,
+)
 from asbuilt.core.readiness import READY, Readiness, State, condition, readiness
 from asbuilt.plan import health, outputs
 from asbuilt.plan.work import ComponentWork, Step
@@ -20,12 +28,15 @@ def until_ready(session: Session, component: str, steps: Sequence[Step], stored:
             verdict = _vanished(stored[ref], session.observer.last_seen.get(ref))
         else:
             verdict = health.judge(session.cluster, live)
+        if verdict.ready and live and ref in respelt and _same_revision(stored[ref], live):
+            return Readiness(State.PROGRESSING, "its controller has not seen the latest change")
         if verdict.state is State.FAILED and live and _failed_before(stored[ref], live):
             return Readiness(State.PROGRESSING, verdict.message)
         if verdict.state is State.FAILED and health.vanishes(stored[ref]):
             session.journal.update_entry(ref, desired="")  # or its absence would pass for success
         return verdict
 
+    respelt = {s.ref for s in steps if not s.passive and _is_respelt(s.live, stored[s.ref])}
     known = {step.ref: stored[step.ref] for step in steps if not step.passive}
     session.require(component, known, judge)
 
@@ -70,6 +81,18 @@ def _vanished(stored: Manifest, last_seen: Manifest | None) -> Readiness:
     same = dig(last_seen, "metadata", "uid") == stored["metadata"]["uid"]
     failure = condition(last_seen, "Failed") if last_seen and same else {}
     return Readiness(State.FAILED, failure.get("message", "")) if failure else READY
+
+
+def _is_respelt(before: Manifest | None, stored: Manifest) -> bool:
+    """A StatefulSet restarts when `1Gi` becomes `1073741824`, and gets no new generation."""
+    if before is None or ObjectRef.of(stored).type != STATEFUL_SET:
+        return False
+    same = all(before["metadata"][key] == stored["metadata"][key] for key in ("uid", "generation"))
+    return same and before["spec"]["template"] != stored["spec"]["template"]
+
+
+def _same_revision(stored: Manifest, live: Manifest) -> bool:
+    return bool(dig(live, "status", "updateRevision") == dig(stored, "status", "updateRevision"))
 
 
 def _failed_before(stored: Manifest, live: Manifest) -> bool:

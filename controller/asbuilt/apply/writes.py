@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from asbuilt.apply import replacing
 from asbuilt.apply.model import PlanOutdatedError
+from asbuilt.apply.replacing import propagation
 from asbuilt.apply.session import Session
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import AsbuiltError, TemporaryError
@@ -19,6 +21,8 @@ from asbuilt.plan.model import Action
 from asbuilt.plan.prerequisites import NO_DRY_RUNS, wanted_by
 from asbuilt.plan.preview import Preview, only_if_absent, pinned, preview
 from asbuilt.plan.work import Step
+
+__all__ = ["checked", "create", "patiently", "propagation", "write"]
 
 T = TypeVar("T")
 _CONFLICT_TRIES = 20
@@ -67,24 +71,6 @@ def create(session: Session, body: Manifest) -> Manifest:
     return stored
 
 
-def delete_and_wait(session: Session, component: str, live: Manifest) -> None:
-    """In the foreground, so that its pods are gone before a successor makes new ones."""
-    ref, metadata = ObjectRef.of(live), live["metadata"]
-    if "deletionTimestamp" not in metadata:
-        session.cluster.delete(
-            ref,
-            uid=metadata["uid"],
-            resource_version=metadata["resourceVersion"],
-            propagation=propagation(ref),
-        )
-    session.require_gone(component, {ref: live})
-
-
-def propagation(ref: ObjectRef) -> str:
-    owns_pods = ref.type in WORKLOADS or (ref.built_in and ref.kind in ("Job", "CronJob"))
-    return "Foreground" if owns_pods else "Background"
-
-
 def patiently(session: Session, manifest: Manifest, request: Callable[[], T]) -> T:
     """Retries refusals that the control plane gets over by itself, and explains the others."""
     started, pause = time.monotonic(), 0.02
@@ -114,22 +100,22 @@ def _patience(error: ApiError | UnknownKindError) -> float:
 
 def _write(session: Session, step: Step, seen: Preview) -> Manifest:
     cluster, live = session.cluster, seen.live
-    if live is None:
-        return create(session, step.intent.body(None))
-    if seen.immutable or "deletionTimestamp" in live["metadata"]:
+    if live is None or seen.immutable or "deletionTimestamp" in live["metadata"]:
         body = step.intent.body(live if seen.immutable else None)
-        delete_and_wait(session, step.item.component, live)
+        if live:
+            replacing.make_way(session, step, live)
+        replacing.clear_pods(session, step)
         return create(session, body)
     with session.write_slots:
         if seen.rewrite:
             live = cluster.update(pinned(seen.rewrite, live, "resourceVersion")).body
         guards = ("uid",) if seen.rewrite else ("uid", "resourceVersion")
         stored: Manifest = cluster.apply(pinned(step.intent.body(live), live, *guards)).body
-        return _release_claims(session, stored) if seen.take_over else stored
+        return _release_fields(session, stored) if seen.take_over else stored
 
 
-def _release_claims(session: Session, stored: Manifest) -> Manifest:
-    """Leave the predecessors no claim, so that a field which leaves Git leaves the object."""
+def _release_fields(session: Session, stored: Manifest) -> Manifest:
+    """Leave the predecessors no field, so that a field which leaves Git leaves the object."""
     ref, version = ObjectRef.of(stored), version_of(stored)
     live: Manifest | None = stored
     while live and ownership.takeover_due(live):

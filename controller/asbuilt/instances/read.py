@@ -89,6 +89,10 @@ class Reader:
         kept = self._parent(owner.ref, _Scope(owner.ref.namespace))
         return Parent.of(orjson.loads(kept.text)) if kept and owner.uid in ("", kept.uid) else None
 
+    def lineage(self, instance: Instance) -> list[ObjectRef]:
+        """Its owners and theirs, nearest first, as far as they can be read."""
+        return [owner.ref for owner in self._ancestors(instance, custom=True)]
+
     def _ancestors(self, instance: Instance, custom: bool) -> list[Owner]:
         """Its owners and theirs, nearest first; without `custom`, only up to its workload."""
         scope = self._scopes.get(instance.uid, _Scope(instance.namespace))

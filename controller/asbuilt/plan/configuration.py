@@ -6,19 +6,18 @@ from dataclasses import dataclass, field
 from asbuilt.core import fieldpath, marks, podspec
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.hashing import keyed_digest
-from asbuilt.core.objects import CONFIG_MAP, SECRET, Json, Manifest, ObjectRef, annotations, dig
+from asbuilt.core.objects import CONFIG_MAP, SECRET, Json, Manifest, ObjectRef, dig
 from asbuilt.core.podspec import Read
 from asbuilt.render.desired import DesiredObject
 
 CONFIG_KINDS = (CONFIG_MAP, SECRET)
 _TEMPLATE_METADATA: FieldPath = ("spec", "template", "metadata")
 CONFIG_HASH: FieldPath = (*_TEMPLATE_METADATA, "annotations", marks.CONFIG_HASH)
-_RELOADER = "reloader.stakater.com"
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    """One of the stack's ConfigMaps or Secrets, around this plan."""
+    """A ConfigMap or Secret around this plan: the stack's own, or one written for it."""
 
     ref: ObjectRef
     component: str
@@ -28,6 +27,27 @@ class Config:
     unknown: frozenset[str] = frozenset()  # the keys whose values are known after apply
     replaced: bool = False
     drift: bool = False
+    writer: ObjectRef | None = None  # the changed custom resource whose operator writes it
+
+    @property
+    def is_updated(self) -> bool:
+        return bool(self.before and self.after) and _data(self.before) != _data(self.after)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some of its values are not known yet."""
+        return bool(self.unknown or self.writer)
+
+    @property
+    def may_differ(self) -> bool:
+        return self.is_open or self.replaced or _data(self.before) != _data(self.after)
+
+    @property
+    def cause(self) -> str:
+        if self.writer:
+            writer, ref = self.writer, self.ref
+            return f"{writer.kind} {writer.name} may change {ref.kind} {ref.name}"
+        return "a value is known after apply" if self.unknown else phrase(self.ref)
 
     def changes_for(self, read: Read) -> bool:
         before, after = _data(self.before), _data(self.after)
@@ -37,7 +57,7 @@ class Config:
         return any(before.get(key) != after.get(key) for key in keys)
 
     def unknown_for(self, read: Read) -> bool:
-        return read.key in self.unknown if read.key else bool(self.unknown)
+        return read.key in self.unknown if read.key and not self.writer else self.is_open
 
     def sticks_for(self, read: Read) -> bool:
         """The kubelet refreshes a mounted volume, unless its source was immutable."""
@@ -125,33 +145,6 @@ def trigger(
 
 def phrase(ref: ObjectRef) -> str:
     return f"{ref.kind} {ref.name} changes"
-
-
-def reloaded(workload: Manifest, reads: Iterable[Read], configs: Configs) -> list[ObjectRef]:
-    """The changes for which Reloader's annotations ask for a rollout."""
-    said = annotations(dig(workload, "spec", "template")) | annotations(workload)
-    if not any(_RELOADER in key for key in said):
-        return []
-    namespace = workload["metadata"]["namespace"]
-    used = {read.ref(namespace) for read in reads}
-    found = []
-    for ref, config in configs.items():
-        kind, theirs = ref.kind.lower(), annotations(config.after)
-        if ref.namespace != namespace or theirs.get(f"{_RELOADER}/ignore") == "true":
-            continue
-        if not config.before or not config.after or _data(config.before) == _data(config.after):
-            continue
-        automatic = "true" in (said.get(f"{_RELOADER}/auto"), said.get(f"{kind}.{_RELOADER}/auto"))
-        searched = said.get(f"{_RELOADER}/search") == theirs.get(f"{_RELOADER}/match") == "true"
-        named = ref.name in _names(said.get(f"{kind}.{_RELOADER}/reload"))
-        excluded = ref.name in _names(said.get(f"{kind}s.exclude.{_RELOADER}/reload"))
-        if not excluded and (named or (ref in used and (automatic or searched))):
-            found.append(ref)
-    return found
-
-
-def _names(text: str | None) -> list[str]:
-    return [name.strip() for name in (text or "").split(",")]
 
 
 def _name(read: Read) -> str:

@@ -89,6 +89,17 @@ def outlived(live: Manifest, body: Manifest) -> Iterator[tuple[FieldPath, Json]]
             yield from ((name, ""), (alias, ""))
 
 
+def leftover_sources(merged: Manifest, body: Manifest) -> Iterator[FieldPath]:
+    """A volume with no source got `emptyDir` by default, which nobody owns and no apply removes."""
+    for template in TEMPLATES if ObjectRef.of(body).built_in else ():
+        for volume in dig(body, *template, "spec", "volumes") or ():
+            if volume.keys() - {"name"} and "emptyDir" not in volume:
+                which = fieldpath.Match("name", str(volume.get("name")))
+                path: FieldPath = (*template, "spec", "volumes", which, "emptyDir")
+                if fieldpath.get(merged, path) == {}:
+                    yield path
+
+
 def with_inherited_labels(pruned: Manifest, merged: Manifest) -> Manifest:
     """A Job with no labels got its template's at creation, which was not its creator's doing."""
     own = labels(merged)

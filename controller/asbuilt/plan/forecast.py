@@ -1,13 +1,13 @@
 """The plan's account of one Deployment, StatefulSet or DaemonSet: size, fates, and why. Pure."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from asbuilt.core import fieldpath, marks, podspec
-from asbuilt.core.objects import DAEMON_SET, STATEFUL_SET, Manifest, dig
+from asbuilt.core.objects import DAEMON_SET, STATEFUL_SET, Manifest, ObjectRef, dig
 from asbuilt.core.templates import template_digest
 from asbuilt.instances.model import Instance
-from asbuilt.plan import configuration, fates
+from asbuilt.plan import configuration, fates, reloader, replacements
 from asbuilt.plan.changes import changed_paths
 from asbuilt.plan.configuration import Configs
 from asbuilt.plan.fates import Pod
@@ -25,7 +25,7 @@ _STRONGEST_FIRST = (Fate.RESTARTED, Fate.REMOVED, Fate.UNKNOWN, Fate.STALE, Fate
 class Situation:
     """What bears on one workload from outside its own step."""
 
-    configs: Configs  # only those that change
+    configs: Configs = field(default_factory=dict)  # only those that change
     autoscaler: Manifest | None = None
     rescaled: bool = False  # its autoscaler changes
     group: GroupFacts | None = None
@@ -43,12 +43,46 @@ def forecast(step: Step, situation: Situation, pods: Sequence[Pod]) -> WorkloadC
         drift=bool(step.change and step.change.drift),
         autoscaled=situation.autoscaler is not None,
     )
-    if live is None:
-        return change
-    if step.action in (Action.REPLACE, Action.CREATE):
+    if live is None or replacements.leaves_pods(live):
+        if not pods:
+            return change
+        # It adopts pods that run already, and goes on as if they had been its own.
+        live = fieldpath.put(target, REPLICAS, len(pods))
+        change = replace(change, size_before=len(pods))
+    elif step.action is Action.CREATE or (
+        step.action is Action.REPLACE and not replacements.keeps_pods(live, target)
+    ):
         return _replacement(change, step, live, pods)
     change = _rollout(change, step, live, situation, pods)
+    if step.live is not live and change.under_way:  # nothing rolls them until it is created
+        change = replace(change, effect=Fate.RESTARTED, under_way=False)
     return _beyond_the_template(change, step, situation, pods)
+
+
+def bystanders(
+    owner: ObjectRef, live: Manifest | None, instances: Sequence[Instance], configs: Configs
+) -> WorkloadChange:
+    """For a bare pod, an operator's pods, or a workload (`live`) that is not the stack's."""
+    verdicts, because = [], []
+    for instance in instances:
+        fate, causes = _from_configuration(live, instance, configs)
+        if fate is Fate.STALE and not owner.built_in:
+            fate, causes = Fate.UNKNOWN, [f"its operator decides, as {each}" for each in causes]
+        verdicts.append(fate)
+        because += causes
+    reads = (read for each in instances for read in each.reads)
+    used = [config for _, config in configuration.consumed(reads, instances[0].namespace, configs)]
+    return WorkloadChange(
+        used[0].component,
+        owner,
+        size_before=len(instances),
+        size_after=len(instances),
+        because=tuple(dict.fromkeys(because)),
+        instances=with_fates(instances, verdicts),
+        effect=min(verdicts, key=_STRONGEST_FIRST.index),
+        strategy=fates.strategy(live) if live else "",
+        drift=all(config.drift for config in used),
+    )
 
 
 def with_fates(instances: Iterable[Instance], verdicts: Iterable[Fate]) -> tuple[InstanceFate, ...]:
@@ -140,18 +174,27 @@ def _beyond_the_template(
 
 
 def _from_outside(step: Step, situation: Situation, instance: Instance) -> tuple[Fate, list[str]]:
-    target = step.preview.result
-    reads = podspec.reads(fates.template(target)["spec"])
-    reloads = configuration.reloaded(target, reads, situation.configs)
-    if reloads and not fates.held_back(target, instance):
-        return Fate.RESTARTED, [
-            f"{configuration.phrase(r)}, and Reloader follows it" for r in reloads
-        ]
-    consumed = configuration.consumed(instance.reads, step.ref.namespace, situation.configs)
-    sticking = [(read, config) for read, config in consumed if config.sticks_for(read)]
+    fate, causes = _from_configuration(step.preview.result, instance, situation.configs)
     open_template = any(fieldpath.overlaps(path, _TEMPLATE) for path in step.item.unknown)
-    if open_template or any(config.unknown_for(read) for read, config in sticking):
+    if open_template and fate is not Fate.RESTARTED:
         return Fate.UNKNOWN, ["a value is known after apply"]
+    return fate, causes
+
+
+def _from_configuration(
+    workload: Manifest | None, instance: Instance, configs: Configs
+) -> tuple[Fate, list[str]]:
+    if workload and not fates.held_back(workload, instance):
+        reads = podspec.reads(fates.template(workload)["spec"])
+        followed = reloader.followed(workload, reads, configs)
+        if sure := [configuration.phrase(each.ref) for each in followed if each.is_updated]:
+            return Fate.RESTARTED, [f"{each}, and Reloader follows it" for each in sure]
+        if followed:
+            return Fate.UNKNOWN, [f"{each.cause}, and Reloader follows it" for each in followed]
+    consumed = configuration.consumed(instance.reads, instance.namespace, configs)
+    sticking = [(read, config) for read, config in consumed if config.sticks_for(read)]
+    if unknown := [config.cause for read, config in sticking if config.unknown_for(read)]:
+        return Fate.UNKNOWN, unknown
     changed = [config.ref for read, config in sticking if config.changes_for(read)]
     return Fate.STALE if changed else Fate.KEPT, list(map(configuration.phrase, changed))
 

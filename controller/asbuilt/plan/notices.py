@@ -1,6 +1,6 @@
 """Warnings about one object."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import Notice
@@ -8,17 +8,19 @@ from asbuilt.core.fieldpath import MISSING
 from asbuilt.core.objects import (
     CRD,
     JOB,
+    PV,
     PVC,
     SECRET,
-    STATEFUL_SET,
     Manifest,
     ObjectRef,
     annotations,
     dig,
     labels,
 )
+from asbuilt.instances.model import owners_of
 from asbuilt.plan import ownership
 from asbuilt.plan.changes import changed_paths
+from asbuilt.plan.configuration import data_keys
 from asbuilt.plan.intent import REPLICAS, Intent
 from asbuilt.plan.model import Action, ObjectChange
 from asbuilt.plan.objects import Preview
@@ -63,8 +65,13 @@ def about(
         return
     yield from intent.notices
     yield from (Notice("server-warning", f"{ref}: {text}") for text in preview.warnings)
+    if live is None or live["metadata"].get("deletionTimestamp"):
+        yield from _drawn_again(intent, entry)
     if live is None:
         return
+    if entry and (lost := _generated(entry, live) - _keys(preview.result)):
+        yield _generated_lost(ref, lost, "loses")
+    yield from _storage_changes(live, preview.result)
     if live["metadata"].get("deletionTimestamp"):
         held = ", ".join(live["metadata"].get("finalizers") or ()) or "its grace period"
         yield Notice("terminating", f"{ref} is being deleted, and waits for {held}")
@@ -85,31 +92,81 @@ def about(
     if frozen and intent.item.unknown and change.action is not Action.REPLACE:
         yield Notice("may-replace", f"{ref} is replaced if a value known after apply differs")
     if change.action is Action.REPLACE:
-        yield from data_lost(live)
+        yield from deleted(live, None)
         if ref.type == CRD:
             yield Notice("cascade", f"replacing {ref} deletes all objects of its kind")
         if any(each.path.startswith("spec.volumeClaimTemplates") for each in change.fields):
             message = f"{ref}: claims that already exist do not follow volumeClaimTemplates"
             yield Notice("claims-unchanged", message)
-    elif isinstance(before, int) and isinstance(after, int) and after < before:
-        yield from _claims_lost(preview.result, "whenScaled")
 
 
-def data_lost(live: Manifest) -> Iterator[Notice]:
-    """What goes for good when this object is deleted or replaced."""
-    if (ref := ObjectRef.of(live)).type == PVC:
-        yield Notice(
-            "data-loss", f"{ref} is deleted, and its data too unless the volume is retained"
-        )
-    yield from _claims_lost(live, "whenDeleted")
-
-
-def _claims_lost(workload: Manifest, when: str) -> Iterator[Notice]:
-    ref = ObjectRef.of(workload)
-    policy = dig(workload, "spec", "persistentVolumeClaimRetentionPolicy", when)
-    if ref.type == STATEFUL_SET and policy == "Delete":
-        message = f"{ref} has `{when}: Delete`, so the volumes of the instances that go are deleted"
+def deleted(live: Manifest, entry: Entry | None) -> Iterator[Notice]:
+    """What goes for good with this object, apart from claims."""
+    if (ref := ObjectRef.of(live)).type == PV:
+        message = f"{ref}{_bound(live)} is deleted, and its data too unless its policy is Retain"
         yield Notice("data-loss", message)
+    if entry and (keys := _generated(entry, live)):
+        yield _generated_lost(ref, keys, "is deleted with")
+
+
+def cached(ref: ObjectRef) -> Notice:
+    return Notice(
+        "immutable-cached",
+        f"{ref} is immutable, and is replaced under the same name. While an old pod uses it, that "
+        "node gives the old content to new pods too; give it a new name instead",
+    )
+
+
+def _storage_changes(live: Manifest, result: Manifest) -> Iterator[Notice]:
+    """Updates after which Kubernetes deletes data by itself."""
+    ref = ObjectRef.of(live)
+    if ref.type == PVC:
+        before, after = ({each.uid for each in owners_of(side)} for side in (live, result))
+        if after and after != before:
+            message = f"{ref} gets another owner, and is deleted as soon as that does not exist"
+            yield Notice("data-loss", message)
+    if ref.type != PV:
+        return
+    was, now = (dig(side, "spec", "persistentVolumeReclaimPolicy") for side in (live, result))
+    if was == "Retain" != now:
+        released = dig(live, "status", "phase") == "Released"
+        when = "now, since its claim is gone" if released else "when its claim goes"
+        yield Notice(
+            "data-loss", f"{ref}{_bound(live)} is no longer retained: its data goes {when}"
+        )
+    if _bound(live) not in ("", _bound(result)):
+        yield Notice("data-loss", f"{ref}{_bound(live)} is taken from that claim")
+
+
+def _bound(volume: Manifest) -> str:
+    claim = dig(volume, "spec", "claimRef")
+    return f", of the claim {claim.get('namespace')}/{claim.get('name')}," if claim else ""
+
+
+def _generated(entry: Entry, live: Manifest) -> frozenset[str]:
+    """The keys of a Secret that a chart drew at random: the record hides them, and lacks them."""
+    if entry.ref.type != SECRET or entry.manifest is None:
+        return frozenset()
+    return (data_keys(map(fieldpath.parse, entry.hidden)) & _keys(live)) - _keys(entry.manifest)
+
+
+def _keys(secret: Manifest) -> frozenset[str]:
+    return frozenset(secret.get("data") or ())
+
+
+def _generated_lost(ref: ObjectRef, keys: Iterable[str], verb: str) -> Notice:
+    names = ", ".join(sorted(keys))
+    return Notice("data-loss", f"{ref} {verb} generated values that Git cannot restore: {names}")
+
+
+def _drawn_again(intent: Intent, entry: Entry | None) -> Iterator[Notice]:
+    ref, keys = intent.item.ref, data_keys(intent.item.unstable)
+    if ref.type == SECRET and keys and entry and entry.uid and entry.replacing is None:
+        yield Notice(
+            "data-loss",
+            f"{ref} was deleted, and comes back with new random values in "
+            f"{', '.join(sorted(keys))}; restore it first if anything depends on the old ones",
+        )
 
 
 def _left_behind(intent: Intent, preview: Preview, recorded: Manifest) -> Iterator[Notice]:

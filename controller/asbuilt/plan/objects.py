@@ -64,6 +64,8 @@ class Removal:
     change: ObjectChange | None = None  # None with `live`: spared, because it is in use
     notices: tuple[Notice, ...] = ()
     error: Problem | None = None
+    keeps_claims: bool = False  # a StatefulSet that gives up its claims before it goes
+    left_by: ObjectRef | None = None  # for a pod: the StatefulSet whose replacement was cut short
 
     @property
     def action(self) -> Action | None:

@@ -10,14 +10,13 @@ from asbuilt.core.errors import InputError, Notice
 from asbuilt.core.hooks import Reason
 from asbuilt.core.objects import HPA, ObjectRef, StackId, dig
 from asbuilt.instances.model import may_own_pods
-from asbuilt.instances.read import Reader
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_name
-from asbuilt.plan import health, hooks, outputs, removals, workloads
+from asbuilt.plan import effects, health, hooks, outputs, removals
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.forecast import Situation
-from asbuilt.plan.model import Change, ComponentChange, Fate, Plan
-from asbuilt.plan.steps import Stepper, configs_of, scale_target
+from asbuilt.plan.model import Change, ComponentChange, Plan
+from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
 from asbuilt.record import store
 from asbuilt.record.model import Entry, Record
@@ -25,8 +24,6 @@ from asbuilt.render.desired import Desired, DesiredComponent, OutputKey, Outputs
 from asbuilt.render.renderer import Renderer
 
 __all__ = ["PlanOptions", "Planned", "make_plan", "plan_destroy"]
-
-_NAME = ("metadata", "name")
 
 
 def make_plan(
@@ -118,18 +115,9 @@ def _assemble(
     going = removals.plan_removals(
         cluster, record, unwanted, staying, secrecy, options.wanted_elsewhere
     )
-    reader = Reader(cluster)
     groups = {name: work.desired.group for name, work in works.items()}
-    impact = workloads.assess(reader, owners, going, groups)
-    spared = removals.spare_what_is_used(
-        going, steps.values(), reader.in_namespace, impact.uids(Fate.RESTARTED, Fate.REMOVED)
-    )
-    # What gives way to a name that is known after apply goes with its pods, if they do.
-    unnamed = {_stem(ref) for ref, step in steps.items() if _NAME in step.item.unknown}
-    going = [
-        asked if _stem(asked.entry.ref) in unnamed else each
-        for asked, each in zip(going, spared, strict=True)
-    ]
+    impact = effects.assess(cluster, record, steps, owners, going, groups)
+    going = impact.removals
     farewells = hooks.farewells(record, impact.workloads, steps, going, leaving)
     runs = list(hooks.runs(record, works.values(), farewells))
     check = partial(hooks.check, cluster, record.stack, secrets=secrecy.values)
@@ -145,11 +133,11 @@ def _assemble(
         revision=options.revision,
         components=tuple(_components(record, works, leaving, touched)),
         objects=changes,
-        workloads=tuple(impact.workloads),
+        workloads=(*impact.workloads, *impact.bystanders),
         rollouts=tuple(impact.rollouts),
         hooks=tuple(run for run, _ in runs),
         warnings=(*impact.notices, *(notice for part in parts for notice in part.notices)),
-        errors=tuple(filter(None, [*(part.error for part in parts), *hook_errors])),
+        errors=tuple(filter(None, [*(part.error for part in parts), *hook_errors, *impact.errors])),
         recorded=sum(map(_counts, record.entries.values())),
         first=not any(entry.uid for entry in record.entries.values()),
     )
@@ -218,13 +206,17 @@ def _situations(
     record: Record,
 ) -> Iterator[tuple[Step, Situation]]:
     changing = [step for step in steps.values() if step.change]
-    configs = configs_of(changing)
     rescaled = {scale_target(step.item.manifest) for step in changing if step.ref.type == HPA}
     for ref, step in steps.items():
         if may_own_pods(ref):
             group = works[step.item.component].desired.group
             autoscaler, entry = stepper.autoscalers.get(ref), record.entries.get(ref)
-            yield step, Situation(configs, autoscaler, ref in rescaled, group, entry)
+            yield (
+                step,
+                Situation(
+                    autoscaler=autoscaler, rescaled=ref in rescaled, group=group, entry=entry
+                ),
+            )
 
 
 def _output_notices(
@@ -275,11 +267,6 @@ def _refuse_empty(desired: Desired, record: Record) -> None:
                 f"the component {entry.component} renders no objects, so nothing is planned; "
                 "check its values, or set `enabled: false` to delete what it has"
             )
-
-
-def _stem(ref: ObjectRef) -> ObjectRef:
-    """Without the hash of its content."""
-    return ref._replace(name=ref.name.rpartition("-")[0])
 
 
 def _counts(entry: Entry) -> bool:

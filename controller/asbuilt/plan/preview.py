@@ -67,6 +67,9 @@ def _update(cluster: Cluster, body: Manifest, live: Manifest) -> Preview:
             return _after_refusal(cluster, body, live, error)
         raise
     merged = reply.body
+    if leftovers := list(defaults.leftover_sources(merged, body)):  # not every kind refuses them
+        candidate = reduce(fieldpath.drop, leftovers, ownership.merged_locally(live, body))
+        return Preview(live, _try_update(cluster, candidate), candidate, take_over=True)
     if merged["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
         fresh = cluster.get(ObjectRef.of(live), version_of(live))
         if fresh is None or live_digest(fresh) != live_digest(live):
@@ -100,6 +103,7 @@ def _after_refusal(cluster: Cluster, body: Manifest, live: Manifest, refusal: Ap
     """A valid object can be refused for what else the live one holds, or for being immutable."""
     _check_creation(cluster, body, live)
     candidate = ownership.merged_locally(live, body)
+    candidate = reduce(fieldpath.drop, defaults.leftover_sources(candidate, body), candidate)
 
     def is_retired(entry: Manifest) -> bool:
         served = cluster.discovery.resource(ObjectRef.of(live).type, version_of(entry))

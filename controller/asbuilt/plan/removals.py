@@ -30,8 +30,8 @@ from asbuilt.kube.errors import ApiError
 from asbuilt.plan import changes, defaults, notices, ownership, refusals
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.model import Action
+from asbuilt.plan.objects import Removal, Step
 from asbuilt.plan.schemas import defined_kind
-from asbuilt.plan.work import Removal, Step
 from asbuilt.record.model import Entry, Record
 
 USED_BY_PODS = frozenset({CONFIG_MAP, SECRET, SERVICE_ACCOUNT, PVC})
@@ -47,6 +47,16 @@ _IN_EVERY_NAMESPACE = {("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "de
 
 def kept_because(live: Manifest, desired: Manifest | None = None) -> str:
     """Why an object is orphaned, and never deleted or replaced; empty if it may go."""
+    verdict = _by_marks(live, desired)
+    return _HOLDS_MORE.get(ObjectRef.of(live).type, "") if verdict is None else verdict
+
+
+def marked_because(live: Manifest) -> str:
+    """Like `kept_because`, where someone has asked for it in so many words."""
+    return _by_marks(live, None) or ""
+
+
+def _by_marks(live: Manifest, desired: Manifest | None) -> str | None:
     said = labels(live) | annotations(live)
     if desired is not None:
         if said.get(marks.PRUNE) == "true" and ownership.manager_of(live, _PRUNE) == marks.MANAGER:
@@ -63,7 +73,7 @@ def kept_because(live: Manifest, desired: Manifest | None = None) -> str:
         return "it carries Argo CD's mark to keep it"
     if (said.get("kustomize.toolkit.fluxcd.io/prune") or "").lower() == "disabled":
         return "it carries Flux's mark to keep it"
-    return _HOLDS_MORE.get(ObjectRef.of(live).type, "")
+    return None
 
 
 def is_ours(stack: StackId, live: Manifest) -> bool:
@@ -95,7 +105,7 @@ def plan_removals(
         if not found or not is_ours(record.stack, found) or found["metadata"]["uid"] in kept_uids:
             return Removal(entry)
         why = "another stack takes it over" if wanted_elsewhere(entry.ref) else kept_because(found)
-        warnings = list(notices.data_lost(found))
+        warnings = list(notices.deleted(found, entry))
         if not why and entry.ref.type in (NAMESPACE, CRD):
             why, warnings = _cascade(cluster, record, found, staying)
         if why:
@@ -201,7 +211,8 @@ def _cascade(
     if any(r.type in (SECRET, LEASE) and marks.INTERNAL in labels(i) for r, i in refs.items()):
         return "it holds another stack's record, or the controller", []
     for each, item in refs.items():
-        if is_ours(record.stack, item) and each in record.entries and kept_because(item):
+        ours = is_ours(record.stack, item) and each in record.entries
+        if (ours and kept_because(item)) or (each.type == PVC and marked_because(item)):
             return f"it would take along {each}, which is to stay", []
     others = Counter(
         each.kind

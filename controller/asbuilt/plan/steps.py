@@ -20,7 +20,7 @@ from asbuilt.core.objects import (
 )
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import changes, configuration, notices, refusals, removals
+from asbuilt.plan import changes, configuration, notices, refusals, removals, replacements
 from asbuilt.plan.configuration import CONFIG_HASH, CONFIG_KINDS, Config, Trigger
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.health import vanishes
@@ -200,7 +200,11 @@ class Stepper:
             new = "uid" not in autoscaler["metadata"] and not self.live[ObjectRef.of(autoscaler)]
             if new and dig(live, "spec", "replicas") == 0:  # an autoscaler never leaves zero
                 forced += ((REPLICAS, autoscaler["spec"].get("minReplicas") or 1),)
-        return Intent(item, self._record.stack, self.schemas.of, left_alone, forced)
+        intent = Intent(item, self._record.stack, self.schemas.of, left_alone, forced)
+        entry = self._record.entries.get(item.ref)
+        if entry and entry.replacing and (live is None or "deletionTimestamp" in live["metadata"]):
+            return replacements.inheriting(intent, entry.replacing)
+        return intent
 
     def _as_deployed(self, item: DesiredObject, path: FieldPath, live: Manifest) -> bool:
         """Whether a veiled value is what the deployed revision has there, and so stays."""

@@ -10,7 +10,7 @@ from asbuilt.core.objects import CRON_JOB, STATEFUL_SET, WORKLOADS, Manifest, Ob
 from asbuilt.core.readiness import lags
 from asbuilt.instances.model import Instance, may_own_pods
 from asbuilt.instances.read import Reader
-from asbuilt.plan import configuration, fates
+from asbuilt.plan import configuration, fates, reloader
 from asbuilt.plan.fates import Pod
 from asbuilt.plan.forecast import Situation, forecast, with_fates
 from asbuilt.plan.model import Action, Fate, WorkloadChange
@@ -34,11 +34,13 @@ def assess(
     steps: Sequence[tuple[Step, Situation]],
     removals: Sequence[Removal],
     groups: Mapping[str, GroupFacts | None],
+    adopted: Mapping[ObjectRef, list[Instance]],
 ) -> Impact:
+    """`adopted` has the pods that run already, for StatefulSets that are created."""
     relevant = [(step, situation) for step, situation in steps if _relevant(step, situation)]
     deleted = [r for r in removals if r.action is Action.DELETE and may_own_pods(r.entry.ref)]
     owners = [step.live for step, _ in relevant] + [removal.live for removal in deleted]
-    owned = reader.of([live for live in owners if live])
+    owned = {**reader.of([live for live in owners if live]), **adopted}
 
     def running(ref: ObjectRef) -> list[Instance]:
         return [each for each in owned.get(ref, ()) if not (each.terminating or each.finished)]
@@ -84,7 +86,7 @@ def _relevant(step: Step, situation: Situation) -> bool:
         return False
     reads = podspec.reads(fates.template(live)["spec"])
     consumed = configuration.consumed(reads, step.ref.namespace, situation.configs)
-    return any(consumed) or bool(configuration.reloaded(live, reads, situation.configs))
+    return any(consumed) or bool(reloader.followed(live, reads, situation.configs))
 
 
 def _is_rolling(live: Manifest) -> bool:

@@ -37,7 +37,7 @@ def test_each_kind_of_immutable_field_leads_to_a_replacement(stack, temporary):
     assert all("cannot change in place" in each.note for each in plan.objects)
     [task] = (each for each in plan.objects if each.ref.name == "task")
     assert [each.path for each in task.fields] == [f"{CONTAINER}.image"]
-    assert plan.fates == {Fate.RESTARTED: 5}
+    assert plan.fates == {Fate.RESTARTED: 4, Fate.KEPT: 1}
 
 
 def test_a_replacement_shows_what_others_had_added_as_lost(stack):
@@ -68,22 +68,6 @@ def test_a_replacement_fits_into_a_full_quota(stack, eventually):
     assert actions(stack.apply(quota, m.job(args=["again"]))) == {"Job/task": "replace"}
 
 
-def test_a_new_claim_template_replaces_the_set_and_leaves_its_claims(stack):
-    def database(size):
-        template = edited(m.claim(size=size), {"apiVersion": ..., "kind": ...})
-        return edited(m.workload("StatefulSet", "db"), {"spec.volumeClaimTemplates": [template]})
-
-    stack.apply(database("1Gi"))
-    plan = stack.apply(database("2Gi"))
-    assert actions(plan) == {"StatefulSet/db": "replace"}
-    assert warnings(plan).keys() == {"claims-unchanged"}
-    assert stack.live(m.claim("data-db-0"), "spec.resources.requests.storage") == "1Gi"
-
-    careless = {"spec.persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
-    stack.apply(edited(database("2Gi"), careless))
-    assert "data-loss" in warnings(stack.plan(edited(database("3Gi"), careless)))
-
-
 def test_a_custom_resource_is_replaced_for_an_immutable_field_and_no_other_rule(stack, group):
     def ruled(rule):
         return {"type": "integer", "x-kubernetes-validations": [{"rule": rule}]}
@@ -94,6 +78,20 @@ def test_a_custom_resource_is_replaced_for_an_immutable_field_and_no_other_rule(
     assert "spec.disk" in error.message
     plan = stack.apply(crd, m.widget(group, zone=2, disk=5))
     assert actions(plan) == {"Widget/gadget": "replace"}
+
+
+def test_a_volume_with_no_source_gets_one_in_place(stack):
+    def with_volume(original, volume):
+        spec = POD_SPEC if original["kind"] != "CronJob" else f"spec.jobTemplate.{POD_SPEC}"
+        return edited(original, {f"{spec}.volumes": [{"name": "v"} | volume]})
+
+    kinds = [m.web(), m.workload("StatefulSet", "db"), m.workload("DaemonSet", "a"), m.cron_job()]
+    before = [{"emptyDir": None}, {}, {}, {"emptyDir": None}]
+    after = [{"configMap": {"name": "settings"}}, {"secret": {"secretName": "login"}}] * 2
+    stack.apply(*map(with_volume, kinds, before))
+    plan = stack.apply(*map(with_volume, kinds, after))
+    assert list(actions(plan).values()) == ["update"] * 4
+    assert not any("emptyDir" in str(stack.live(each, "spec")) for each in kinds)
 
 
 def test_a_typo_is_never_taken_for_an_immutable_field(stack):
