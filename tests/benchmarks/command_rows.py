@@ -116,7 +116,7 @@ def imports(bench):
     """`--help` and `validate` load neither the Kubernetes client nor Git"""
     folder = Copy(bench, "asbuilt", 1).folder
     for words in (["--help"], ["validate", folder]):
-        heavy = imported_by(*words) & {"kubernetes", "git"}
+        heavy = imported_by(*words) & {"urllib3", "git"}
         (run,) = alternate(bench.runs, asbuilt=lambda _, w=words: timed(ASBUILT, *w)).values()
         title = f"`{words[0]}`: imports of the Kubernetes client or Git"
         yield at_most(title, f"{run.seconds:.2f} s", "", len(heavy), 0)

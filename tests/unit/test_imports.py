@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.imports import imported_by
 
-HEAVY = {"kubernetes", "git"}
+HEAVY = {"urllib3", "git"}
 SAMPLES = Path(__file__).parents[2] / "config" / "samples"
 
 

@@ -13,15 +13,13 @@ from asbuilt.core import marks
 from asbuilt.core.objects import Json, Kind, Manifest, ObjectRef, version_of
 from asbuilt.kube.discovery import Discovery, Resource
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.kube.transport import Identity, Transport, encode
+from asbuilt.kube.transport import LONGEST_PAUSE_SECONDS, Identity, Transport, encode
 
 JSON = "application/json"
 # An apply refuses unknown fields anyway. Validation would only parse it again, for duplicate keys.
 _APPLY_OPTIONS = {"force": "true", "fieldValidation": "Ignore"}
 _PAGE_SIZE = 500
 _TIMEOUT_SECONDS = 65.0  # just past the server's own limit
-# Shorter than the time for which a lost Lease is left alone, so no write outlives its Lease.
-GUARDED_WRITE_SECONDS = 10
 _WARNING = re.compile(r'^\d+ \S+ "(.*)"$')
 
 
@@ -35,6 +33,7 @@ class Cluster:
         self._transport = transport
         self._identity = identity
         self._guards: tuple[Callable[[], None], ...] = ()
+        self._longest_pause = LONGEST_PAUSE_SECONDS
         self.discovery = Discovery(lambda path, accept: self.request("GET", path, accept=accept)[0])
 
     @classmethod
@@ -63,6 +62,16 @@ class Cluster:
         view = copy.copy(self)
         view._guards = (*self._guards, check)
         return view
+
+    def pausing_up_to(self, seconds: float) -> Self:
+        """A view that raises the server's refusal where it asks for a longer wait than this."""
+        view = copy.copy(self)
+        view._longest_pause = seconds
+        return view
+
+    def reconnect(self) -> None:
+        """Later requests open new connections."""
+        self._transport.reconnect()
 
     def get(self, ref: ObjectRef, version: str = "") -> Manifest | None:
         try:
@@ -203,18 +212,21 @@ class Cluster:
         timeout: float = _TIMEOUT_SECONDS,
     ) -> Reply:
         """Any request. A reply that is not JSON comes back as text."""
-        query = dict(query or {})
-        if self._guards and method != "GET":
-            for check in self._guards:
-                check()
-            query["timeout"] = f"{GUARDED_WRITE_SECONDS}s"
+
+        def check() -> None:
+            for guard in self._guards if method != "GET" else ():
+                guard()
+
+        check()
         response = self._transport.send(
             method,
-            _with_query(path, query),
+            _with_query(path, query or {}),
             self._identity,
             body=None if body is None else encode(body),
             headers={"Accept": accept, "Content-Type": content_type},
             timeout=timeout,
+            longest_pause=self._longest_pause,
+            check=check,
         )
         warnings = tuple(
             _WARNING.sub(r"\1", header).replace('\\"', '"')
@@ -229,7 +241,13 @@ class Cluster:
     ) -> urllib3.BaseHTTPResponse:
         url = _with_query(path, query)
         return self._transport.send(
-            "GET", url, self._identity, headers={"Accept": accept}, timeout=timeout, stream=True
+            "GET",
+            url,
+            self._identity,
+            headers={"Accept": accept},
+            timeout=timeout,
+            stream=True,
+            longest_pause=self._longest_pause,
         )
 
 

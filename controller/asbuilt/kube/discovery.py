@@ -63,6 +63,11 @@ class Discovery:
                 served = _Served()
                 for path in ("/api", "/apis"):
                     document = self._fetch(path, _AGGREGATED)
+                    if not isinstance(document, dict):
+                        raise TemporaryError(
+                            "what answers is no Kubernetes API server; "
+                            "check the kubeconfig's server, and any proxy on the way"
+                        )
                     if not document.get("items"):
                         raise TemporaryError(
                             "the cluster gives no aggregated discovery; "

@@ -1,6 +1,7 @@
 """Exclusive work through a Lease: one apply for a stack, one leader for a shard."""
 
 import contextlib
+import math
 import os
 import secrets
 import socket
@@ -11,11 +12,14 @@ from datetime import UTC, datetime
 
 from asbuilt.core import marks
 from asbuilt.core.errors import AsbuiltError, TemporaryError
-from asbuilt.core.objects import LEASE, Manifest, ObjectRef
-from asbuilt.kube.cluster import GUARDED_WRITE_SECONDS, Cluster
+from asbuilt.core.objects import LEASE, Manifest, ObjectRef, dig
+from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 
 DURATION_SECONDS = 20
+_LONGEST_SECONDS = 240
+_MARGIN_SECONDS = 10  # left for a holder's last write to end
+_SLOW_SECONDS = 3.0
 _RENEW_SECONDS = 2.0
 _POLL_SECONDS = 0.25
 
@@ -28,7 +32,8 @@ class Lease:
     """A holder stops writing early enough that its last write ends before anyone takes over.
 
     Expiry is timed on the waiter's own clock, from when it last saw the Lease change, so
-    machines need not agree on the time.
+    machines need not agree on the time. Where writes are slow, as behind a webhook that does not
+    answer, the holder states a longer duration, so that its renewals come in time.
     """
 
     def __init__(self, cluster: Cluster, namespace: str, name: str, holder: str = "") -> None:
@@ -37,6 +42,7 @@ class Lease:
         self._cluster = cluster
         self._held: Manifest | None = None
         self._safe_until = 0.0
+        self._duration = DURATION_SECONDS
         self._released = threading.Event()
         self._renewer: threading.Thread | None = None
 
@@ -58,9 +64,9 @@ class Lease:
             other = current["spec"].get("holderIdentity", "") if current else ""
             if current and current["metadata"]["resourceVersion"] != seen:
                 seen, seen_at = current["metadata"]["resourceVersion"], time.monotonic()
-            expired = time.monotonic() - seen_at > DURATION_SECONDS
+            expired = time.monotonic() - seen_at > _stated_duration(current)
             if other in ("", self.holder) or expired or known_dead(other):
-                if self._write(current, self.holder):
+                if self._take(current):
                     self._released.clear()
                     self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
                     self._renewer.start()
@@ -90,6 +96,12 @@ class Lease:
                 self._write(self._held, "")
         self._held, self._safe_until = None, 0.0
 
+    def _take(self, current: Manifest | None) -> bool:
+        stated = self._duration
+        taken = self._write(current, self.holder)
+        # Only that write showed how slow they are.
+        return self._write(self._held, self.holder) if taken and self._duration > stated else taken
+
     def _renew(self) -> None:
         while not self._released.wait(_RENEW_SECONDS) and self.held:
             with contextlib.suppress(AsbuiltError):  # try again while there is time
@@ -103,7 +115,9 @@ class Lease:
                 self._held = current
 
     def _write(self, current: Manifest | None, holder: str) -> bool:
-        started = time.monotonic()
+        started, duration = time.monotonic(), self._duration
+        safe_until = started + duration - _MARGIN_SECONDS
+        self._safe_until = min(self._safe_until, safe_until)  # the answer may get lost
         name, namespace = self.ref.name, self.ref.namespace
         fresh = {"name": name, "namespace": namespace, "labels": {marks.INTERNAL: "lease"}}
         lease = {
@@ -112,15 +126,25 @@ class Lease:
             "metadata": current["metadata"] if current else fresh,
             "spec": {
                 "holderIdentity": holder,
-                "leaseDurationSeconds": DURATION_SECONDS,
+                "leaseDurationSeconds": duration,
                 "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             },
         }
+        # A renewal cannot wait for as long as a busy server asks; the next one is soon due.
+        cluster = self._cluster.pausing_up_to(0) if self.held else self._cluster
         try:
-            self._held = (self._cluster.update if current else self._cluster.create)(lease).body
+            self._held = (cluster.update if current else cluster.create)(lease).body
         except ApiError as error:
             if error.code == 409 or (current and error.code == 404):
                 return False
             raise
-        self._safe_until = started + DURATION_SECONDS - GUARDED_WRITE_SECONDS
+        self._safe_until = safe_until
+        took = time.monotonic() - started
+        extra = math.ceil(3 * took) if took > _SLOW_SECONDS else 0
+        self._duration = min(DURATION_SECONDS + extra, _LONGEST_SECONDS)
         return True
+
+
+def _stated_duration(lease: Manifest | None) -> int:
+    stated: int = dig(lease, "spec", "leaseDurationSeconds") or 0
+    return min(max(stated, DURATION_SECONDS), _LONGEST_SECONDS)

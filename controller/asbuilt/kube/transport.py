@@ -1,41 +1,30 @@
-"""HTTP to one API server, with the kubernetes package's configuration and credentials."""
+"""HTTP to one API server: credentials, impersonation, and which requests are sent again."""
 
-import os
+import base64
 import re
+import ssl
 import threading
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
-from urllib.parse import urlsplit
+from collections.abc import Callable, Mapping
+from typing import Self
+from urllib.parse import quote, urlsplit
 
 import orjson
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import incluster_config, kube_config
-from kubernetes.config.config_exception import ConfigException
 
-from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Json
-from asbuilt.kube.errors import ApiError, UnreachableError
+from asbuilt.kube.connection import Connection, Identity, choose
+from asbuilt.kube.errors import ApiError, LoginError, UnreachableError, root_cause
+from asbuilt.kube.logins.login import Credentials
 
+__all__ = ["LONGEST_PAUSE_SECONDS", "Identity", "Transport", "encode"]
+
+LONGEST_PAUSE_SECONDS = 120.0  # that a server may ask for with Retry-After
+_MOST_PAUSES = 10
+_CHECK_SECONDS = 0.5
 _CONNECT_SECONDS = 5
-_CREDENTIALS_SECONDS = 1.0
-_THROTTLED_TRIES = 5
 # The server reads an apply body as YAML, which drops or refuses these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-
-
-@dataclass(frozen=True)
-class Identity:
-    """Whom to impersonate; nobody if `user` is empty."""
-
-    user: str = ""
-    groups: tuple[str, ...] = ()
-    uid: str = ""
-    extra: tuple[tuple[str, str], ...] = ()
 
 
 def encode(value: Json) -> bytes:
@@ -44,46 +33,21 @@ def encode(value: Json) -> bytes:
 
 
 class Transport:
-    def __init__(self, settings: Any, namespace: str, identity: Identity) -> None:
-        settings.connection_pool_maxsize = 32
-        settings.keep_alive = True
-        self.host: str = settings.host.rstrip("/")
-        self.namespace = namespace
-        self.identity = identity
-        self._settings = settings
-        manager: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+    def __init__(self, connection: Connection) -> None:
+        self.host = connection.server.url
+        self.namespace = connection.namespace
+        self.identity = connection.identity
+        self._server, self._login = connection.server, connection.login
         # Going to the one pool directly saves a tenth of a request's cost. Plain HTTP needs the
         # manager, which speaks to proxies.
-        direct = self.host.startswith("https://")
-        self._pool = manager.connection_from_url(self.host) if direct else manager
-        self._prefix = urlsplit(self.host).path if direct else self.host
-        self._credentials: dict[str, str] = {}
-        self._credentials_until = 0.0
-        self._credentials_lock = threading.Lock()
+        self._prefix = urlsplit(self.host).path if self._server.secure else self.host
+        self._pool: urllib3.PoolManager | urllib3.HTTPConnectionPool | None = None
+        self._pool_certificate = (b"", b"")
+        self._pool_lock = threading.Lock()
 
     @classmethod
     def configured(cls, kubeconfig: str | None, context: str | None) -> Self:
-        """From the named kubeconfig, $KUBECONFIG, ~/.kube/config or the pod, in that order."""
-        settings = Configuration()
-        location = kubeconfig or os.environ.get("KUBECONFIG") or ""
-        if not location and (default := Path.home() / ".kube" / "config").exists():
-            location = str(default)
-        if not location and "KUBERNETES_SERVICE_HOST" in os.environ:
-            try:
-                incluster_config.load_incluster_config(settings)
-            except ConfigException as error:
-                raise InputError(f"cannot use the pod's service account: {error}") from error
-            own = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
-            return cls(settings, own.read_text().strip(), Identity())
-        if not any(Path(part).expanduser().is_file() for part in location.split(os.pathsep)):
-            raise InputError(
-                f"there is no kubeconfig at {location or '~/.kube/config'}; "
-                "pass --kubeconfig, or try `asbuilt sandbox`"
-            )
-        try:
-            return cls(settings, *_load_kubeconfig(location, context, settings))
-        except ValueError as error:
-            raise InputError(f"the server in {location} is no URL; correct it") from error
+        return cls(choose(kubeconfig, context))
 
     def send(
         self,
@@ -95,54 +59,68 @@ class Transport:
         headers: Mapping[str, str],
         timeout: float,
         stream: bool = False,
+        longest_pause: float = LONGEST_PAUSE_SECONDS,
+        check: Callable[[], None] = lambda: None,
     ) -> urllib3.BaseHTTPResponse:
-        for tries_left in reversed(range(_THROTTLED_TRIES)):
+        """`check` may raise to give up, after anything that took time and before the next try."""
+        # Only a read is safe to send again after a dropped connection.
+        may_repeat, may_log_in, pauses = method == "GET", True, 0
+        while True:
+            credentials = self._login.current()
+            check()
             try:
-                response = self._pool.urlopen(
+                response = self._pool_for(credentials).urlopen(
                     method,
                     self._prefix + path,
                     body=body,
-                    headers=self._headers(identity, headers),
+                    headers=_headers(credentials, identity, headers),
                     timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=timeout),
-                    # Only a read is safe to send again after a dropped connection.
-                    retries=urllib3.Retry(1, respect_retry_after_header=False)
-                    if method == "GET"
-                    else False,
+                    retries=False,
                     redirect=False,
                     preload_content=not stream,
                 )
                 if response.status < 300:
                     return response
-                refusal = ApiError(response.status, response.data)
+                refusal = ApiError(response.status, response.data, response.headers)
             except (urllib3.exceptions.HTTPError, OSError) as error:
+                self.reconnect()
+                if may_repeat and not isinstance(error, urllib3.exceptions.ReadTimeoutError):
+                    may_repeat = False
+                    continue
                 raise UnreachableError(
-                    f"cannot reach the cluster at {self.host}: {_root_cause(error)}; "
+                    f"cannot reach the cluster at {self.host}: {root_cause(error)}; "
                     "check that it is up, and that the kubeconfig and context are the right ones"
                 ) from error
-            pause = response.headers.get("Retry-After", "")
-            # An eviction's 429 is a disruption budget's answer, not throttling.
-            if refusal.code != 429 or refusal.causes or not pause.isdigit() or not tries_left:
-                break
-            time.sleep(min(int(pause), 2))
-        raise refusal
+            pause = refusal.retry_after
+            if (
+                refusal.code == 401
+                and may_log_in
+                and self._login.current(credentials) != credentials
+            ):
+                may_log_in = False
+            elif pause is not None and pause <= longest_pause and pauses < _MOST_PAUSES:
+                pauses += 1
+                _wait(pause, check)
+            else:
+                raise refusal
+
+    def reconnect(self) -> None:
+        """When one connection has died, the idle ones beside it probably have too."""
+        with self._pool_lock:
+            self._pool = None
 
     def kubeconfig(self, identity: Identity) -> Json:
-        settings = self._settings
-        bearer = self._headers(identity, {}).get("Authorization", "")
+        credentials = self._login.current()
+        username, password = credentials.basic or ("", "")
         extra: dict[str, list[str]] = {}
         for key, value in identity.extra:
             extra.setdefault(key, []).append(value)
-        cluster = {
-            "server": self.host,
-            "certificate-authority": settings.verify_ssl and _absolute(settings.ssl_ca_cert),
-            "insecure-skip-tls-verify": not settings.verify_ssl,
-            "tls-server-name": settings.tls_server_name,
-            "proxy-url": settings.proxy,
-        }
         user = {
-            "token": bearer[7:] if bearer.lower().startswith("bearer ") else "",
-            "client-certificate": _absolute(settings.cert_file),
-            "client-key": _absolute(settings.key_file),
+            "token": credentials.token,
+            "username": username,
+            "password": password,
+            "client-certificate-data": base64.b64encode(credentials.certificate).decode(),
+            "client-key-data": base64.b64encode(credentials.key).decode(),
             "as": identity.user,
             "as-uid": identity.uid,
             "as-groups": list(identity.groups),
@@ -153,69 +131,51 @@ class Transport:
             "kind": "Config",
             "current-context": "it",
             "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": {k: v for k, v in cluster.items() if v}}],
+            "clusters": [{"name": "it", "cluster": self._server.as_cluster()}],
             "users": [{"name": "it", "user": {k: v for k, v in user.items() if v}}],
         }
 
-    def _login(self) -> dict[str, str]:
-        """Reading the credentials refreshes exec and in-cluster tokens, minutes before they end."""
-        with self._credentials_lock:
-            if time.monotonic() >= self._credentials_until:
-                entries = self._settings.auth_settings().values()
-                self._credentials = {
-                    each["key"]: each["value"] for each in entries if each["value"]
-                }
-                self._credentials_until = time.monotonic() + _CREDENTIALS_SECONDS
-            return self._credentials
-
-    def _headers(self, identity: Identity, given: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
-        headers = urllib3.HTTPHeaderDict({"User-Agent": "asbuilt", **given, **self._login()})
-        if identity.user:
-            headers["Impersonate-User"] = identity.user
-            if identity.uid:
-                headers["Impersonate-Uid"] = identity.uid
-            for group in identity.groups:
-                headers.add("Impersonate-Group", group)
-            for key, value in identity.extra:
-                headers.add(f"Impersonate-Extra-{key.replace('/', '%2f')}", value)
-        return headers
+    def _pool_for(
+        self, credentials: Credentials
+    ) -> urllib3.PoolManager | urllib3.HTTPConnectionPool:
+        """A connection keeps the certificate that opened it, so a new one needs a new pool."""
+        certificate = credentials.certificate, credentials.key
+        with self._pool_lock:
+            if self._pool is None or certificate != self._pool_certificate:
+                try:
+                    pools = self._server.pools(*certificate)
+                    self._pool = (
+                        pools.connection_from_url(self.host) if self._server.secure else pools
+                    )
+                except ssl.SSLError:
+                    if self._pool is None:  # or else the two files are half renewed
+                        raise LoginError(
+                            f"the certificate authority, client certificate or key for {self.host} "
+                            "is not PEM, or the last two do not match; check the kubeconfig"
+                        ) from None
+                self._pool_certificate = certificate
+            return self._pool
 
 
-def _load_kubeconfig(location: str, context: str | None, settings: Any) -> tuple[str, Identity]:
-    try:
-        merged = kube_config.KubeConfigMerger(location).config
-        names = [each["name"] for each in merged["contexts"]]
-        if context and context not in names:
-            raise InputError(f"{location} has no context {context!r}; it has {', '.join(names)}")
-        loader = kube_config.KubeConfigLoader(merged, active_context=context, config_base_path=None)
-        loader.load_and_set(settings)
-        chosen = loader.current_context["context"]
-        users = merged["users"] if merged.safe_get("users") else ()
-        user: Json = next(
-            (each["user"].value for each in users if each["name"] == chosen["user"]), {}
-        )
-    except InputError:
-        raise
-    except Exception as error:  # the loader lets through whatever a malformed file provokes
-        # Other errors, the parser's among them, can quote a token from the file.
-        detail = error if isinstance(error, ConfigException) else "it is malformed"
-        raise InputError(
-            f"cannot use the kubeconfig {location}: {detail}; check it with `kubectl config view`"
-        ) from error
-    extra = user.get("as-user-extra") or {}
-    return chosen.get("namespace") or "default", Identity(
-        user.get("as", ""),
-        tuple(user.get("as-groups") or ()),
-        user.get("as-uid", ""),
-        tuple((key, value) for key, values in extra.items() for value in values),
-    )
+def _wait(seconds: float, check: Callable[[], None]) -> None:
+    for _ in range(round(seconds / _CHECK_SECONDS)):
+        time.sleep(_CHECK_SECONDS)
+        check()
 
 
-def _absolute(file: str | None) -> str:
-    return str(Path(file).absolute()) if file else ""
-
-
-def _root_cause(error: BaseException) -> str:
-    while error.__cause__ or error.__context__:
-        error = error.__cause__ or error.__context__ or error
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+def _headers(
+    credentials: Credentials, identity: Identity, given: Mapping[str, str]
+) -> urllib3.HTTPHeaderDict:
+    headers = urllib3.HTTPHeaderDict({"User-Agent": "asbuilt", **given})
+    if credentials.token:
+        headers["Authorization"] = f"Bearer {credentials.token}"
+    elif credentials.basic:
+        login = base64.b64encode(":".join(credentials.basic).encode()).decode()
+        headers["Authorization"] = f"Basic {login}"
+    if identity.user:
+        wanted = [("User", identity.user), *[("Uid", identity.uid)] * bool(identity.uid)]
+        wanted += [("Group", group) for group in identity.groups]
+        wanted += [(f"Extra-{quote(key, safe='')}", value) for key, value in identity.extra]
+        for name, value in wanted:  # the server reads UTF-8, and http.client writes Latin-1
+            headers.add(f"Impersonate-{name}", value.encode().decode("latin-1"))
+    return headers

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import random
 import threading
 from collections.abc import Callable, Iterator
 from typing import Generic, Self, TypeVar
@@ -13,9 +14,15 @@ from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import Kind, Manifest, ObjectRef
 from asbuilt.kube.cluster import JSON, Cluster
 from asbuilt.kube.errors import ApiError, UnreachableError
+from asbuilt.kube.transport import LONGEST_PAUSE_SECONDS
 
 T = TypeVar("T")
-_WATCH_SECONDS = 300
+# The server ends each request after so long, which shows that the connection still works. Without
+# that, a dead one would look like a quiet cluster. The spread keeps watches from ending together.
+_WATCH_SECONDS = (40, 50)
+_SILENCE_SECONDS = 10  # more than that, and the connection counts as dead
+_BRIEF_PAUSE_SECONDS = 2  # a longer one shows in `error`
+_RESUMABLE = (429, 502, 503)  # the server is busy, and our version is as good as before
 _FIRST_RETRY_SECONDS = 0.2
 _LAST_RETRY_SECONDS = 5.0
 log = logging.getLogger(__name__)
@@ -25,8 +32,8 @@ class Watch(Generic[T]):
     """Lists, then follows changes on a thread, through disconnects and expired versions.
 
     Only what `trim` returns is kept; None leaves the object out. `on_change(ref, old, new)` is
-    called on that thread when a trimmed value changes, and `on_state()` when a listing ends or a
-    request fails. With `metadata_only`, the server sends no object's content.
+    called on that thread when a trimmed value changes, and `on_state()` when a listing ends, a
+    request fails, or it has resumed. With `metadata_only`, the server sends no object's content.
     """
 
     def __init__(
@@ -45,7 +52,8 @@ class Watch(Generic[T]):
     ) -> None:
         self.synced = threading.Event()  # set once the first listing is complete
         self.error: AsbuiltError | None = None  # why the copy may be behind just now
-        self._cluster, self._kind, self._namespace = cluster, kind, namespace
+        self._cluster = cluster.pausing_up_to(_BRIEF_PAUSE_SECONDS)
+        self._kind, self._namespace = kind, namespace
         self._labels, self._fields, self._version = labels, fields, version
         self._metadata_only = metadata_only
         self._trim, self._on_change, self._on_state = trim, on_change, on_state
@@ -83,8 +91,10 @@ class Watch(Generic[T]):
                 continue
             except AsbuiltError as error:
                 self.error = error
-                if isinstance(error, ApiError):  # an expired version, most often
-                    self._resource_version = ""
+                if isinstance(error, ApiError):
+                    pause = max(pause, min(error.retry_after or 0, LONGEST_PAUSE_SECONDS))
+                    if error.code not in _RESUMABLE:  # an expired version, most often
+                        self._resource_version = ""
                 elif not isinstance(error, UnreachableError):
                     self._cluster.discovery.forget()
             except Exception as error:  # a dead thread would serve an old copy for ever
@@ -129,17 +139,21 @@ class Watch(Generic[T]):
 
     def _lines(self) -> Iterator[bytes]:
         path = self._cluster.path(ObjectRef(*self._kind, self._namespace, ""), self._version)
+        seconds = random.randint(*_WATCH_SECONDS)
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._resource_version,
-            "timeoutSeconds": str(_WATCH_SECONDS),
+            "timeoutSeconds": str(seconds),
             "labelSelector": self._labels,
             "fieldSelector": self._fields,
         }
         accept = self._accept("PartialObjectMetadata")
-        self._response = response = self._cluster.stream(path, query, _WATCH_SECONDS + 15, accept)
-        self.error = None
+        response = self._cluster.stream(path, query, seconds + _SILENCE_SECONDS, accept)
+        self._response = response
+        if self.error:
+            self.error = None
+            self._on_state()
         rest = b""
         try:
             if self._stopping.is_set():
@@ -150,6 +164,8 @@ class Watch(Generic[T]):
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from lines
         except (urllib3.exceptions.HTTPError, OSError) as error:
+            if isinstance(error, urllib3.exceptions.ReadTimeoutError):
+                self._cluster.reconnect()
             raise UnreachableError(f"the watch of {self._kind.name} was cut off") from error
         finally:
             self._response = None

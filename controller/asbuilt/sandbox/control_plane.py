@@ -108,7 +108,6 @@ class ControlPlane:
         return Cluster.connect(str(self._kubeconfig_of(user)))
 
     def write_kubeconfig(self, path: Path, token: str, namespace: str = "default") -> Path:
-        # By path: the client copies inline data to a temporary file, which SIGKILL leaves behind.
         server = {"server": self.url, "certificate-authority": str(self.certificates.authority)}
         context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
         config = {

@@ -1,0 +1,1 @@
+"""The ways in which a kubeconfig's user proves who it is."""
