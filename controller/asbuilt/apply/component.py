@@ -22,6 +22,7 @@ from asbuilt.core.objects import (
 from asbuilt.core.templates import template_digest
 from asbuilt.plan import health
 from asbuilt.plan import hooks as planning
+from asbuilt.plan.hook_order import Point, Turn
 from asbuilt.plan.model import Action, Fate
 from asbuilt.plan.work import ComponentWork, Step
 from asbuilt.record.model import Provenance
@@ -48,8 +49,7 @@ class ComponentRun:
         session, journal = self._session, self._session.journal
         self._resolve(given)
         work = self.work
-        before, after = planning.around(work.hooks)
-        run_hooks = partial(hooks.run, session, self.name, planning.CHANGE, work.desired.hooks)
+        ordinary = [step for step in work.steps if not step.item.hook]
         if work.hooks.due:
             if not work.hooks.resumed:
                 target = (work.hooks.substance,)
@@ -58,31 +58,29 @@ class ComponentRun:
                 )
                 journal.save()
             self.write(
-                [s for s in work.steps if s.item.before_hooks or _stage(s) == order.FOUNDATION]
+                [s for s in ordinary if s.item.before_hooks or _stage(s) == order.FOUNDATION]
             )
-            run_hooks(before)
+        self._run_hooks(self._turns(Point.BEFORE_WRITES))
         for farewell in self._farewells:
             hooks.bid_farewell(session, farewell, Moment.BEFORE_DELETE)
         deletes.release_from_autoscalers(session, self.name, {step.ref for step in work.steps})
-
-        by_wave = sorted(work.steps, key=lambda step: step.item.wave)
-        waves = [list(steps) for _, steps in groupby(by_wave, lambda step: step.item.wave)]
-        for number, wave in enumerate(waves):
-            self.write(wave)
-            if any(step.change for later in waves[number + 1 :] for step in later):
-                self._await(wave)
+        self._write_waves(ordinary)
         for farewell in self._farewells:  # whoever goes from now on has not been told
             journal.set_round(self.name, farewell.occasion, None)
-        if awaited or (work.hooks.due and planning.at(work.desired.hooks, after)):
-            self._await(work.steps)
-        if work.hooks.due:
-            run_hooks(after)
+        self._run_hooks(self._turns(Point.AFTER_WRITES))
+        if awaited or self._turns(Point.WHEN_READY):
+            self._await(ordinary)
+        self._run_hooks(self._turns(Point.WHEN_READY))
+        # Argo CD deletes its hooks when the whole sync has succeeded, and Helm after each phase.
+        argo = (turn for turn in work.hooks.turns if turn.hook.argo_phases)
+        hooks.clean_up(session, self.name, planning.CHANGE, argo)
         values = waits.for_outputs(session, work, self._stored, awaited=awaited)
         journal.set_round(self.name, planning.CHANGE, None)
         journal.update_state(
             self.name,
             needs=work.desired.needs,
             substance=work.hooks.substance,
+            hooks=work.hooks.recorded,
             outputs=values,
             secret_outputs=tuple(o.name for o in work.desired.outputs if o.source.type == SECRET),
         )
@@ -107,6 +105,42 @@ class ComponentRun:
             if definitions := [step for step in changing if step.ref.type == CRD]:
                 self._await(definitions)
                 session.cluster.discovery.forget()
+
+    def _write_waves(self, steps: Sequence[Step]) -> None:
+        """A wave's Jobs start with its objects, and both end before the next wave begins."""
+        turns = self._turns(Point.IN_WAVE)
+        waves: dict[int, list[Step]] = {turn.hook.weight: [] for turn in turns}
+        for step in steps:
+            waves.setdefault(step.item.wave, []).append(step)
+        busy = [step.item.wave for step in steps if step.change]
+        last = max([*busy, *(turn.hook.weight for turn in turns)], default=min(waves, default=0))
+        for number, wave in sorted(waves.items()):
+            own = [turn for turn in turns if turn.wave == number]
+            self._run_hooks([turn for turn in own if not turn.hook.runs_once], awaiting=False)
+            self.write(wave)
+            self._run_hooks([turn for turn in own if turn.hook.runs_once])
+            if number < last:
+                self._await([*wave, *filter(None, map(self._step_of, own))])
+
+    def _turns(self, point: Point) -> list[Turn]:
+        return [turn for turn in self.work.hooks.turns if turn.point is point]
+
+    def _step_of(self, turn: Turn) -> Step | None:
+        """A hook that holds state is written like any object."""
+        return next((step for step in self.work.steps if step.item.hook == turn.hook), None)
+
+    def _run_hooks(self, turns: Sequence[Turn], *, awaiting: bool = True) -> None:
+        session = self._session
+        for turn in turns:
+            if step := self._step_of(turn):
+                self.write([step])
+                if awaiting and turn.hook.argo_phases:  # Helm waits only for Jobs and Pods
+                    self._await([step])
+                hooks.note_done(session, self.name, planning.CHANGE, turn)
+            else:
+                hooks.run(session, self.name, planning.CHANGE, turn)
+        others = (turn for turn in turns if not turn.hook.argo_phases)
+        hooks.clean_up(session, self.name, planning.CHANGE, others)
 
     def _resolve(self, given: Outputs) -> None:
         """Plan again with the values that were known only after apply."""

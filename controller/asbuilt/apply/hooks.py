@@ -4,7 +4,7 @@ A round is stored before its first hook starts, and a hook's object carries the 
 So a later apply finds a finished hook either in the record or, failing that, in the cluster.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from asbuilt.apply import writes
@@ -13,12 +13,13 @@ from asbuilt.apply.session import Session
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.fieldpath import FieldPath, Match
-from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import JOB, POD, Manifest, ObjectRef, annotations, dig
 from asbuilt.core.readiness import READY, Readiness, State, condition, readiness
 from asbuilt.instances.read import Reader
+from asbuilt.plan import hook_order, hook_state
 from asbuilt.plan import hooks as planning
+from asbuilt.plan.hook_order import Turn
 from asbuilt.plan.removals import is_ours, kept_because
 from asbuilt.plan.work import Farewell
 
@@ -31,34 +32,51 @@ def run(
     session: Session,
     component: str,
     occasion: str,
-    hooks: Sequence[Hook],
-    moment: Moment,
+    turn: Turn,
     env: Mapping[str, str] | None = None,
 ) -> None:
-    journal, due = session.journal, planning.at(hooks, moment)
-    for hook in due:
-        begun, name = journal.state(component).rounds[occasion], planning.run_name(hook, moment)
-        if name not in begun.done:
-            journal.add_hook_object(hook.ref, component)
-            journal.save()
-            _run_one(session, component, hook, f"{begun.token}.{moment}", env or {})
-            journal.set_round(component, occasion, replace(begun, done=(*begun.done, name)))
-            journal.save()
-    # Only now, since a later hook may use an earlier one's service account or ConfigMap.
-    for hook in due:
-        if hook.delete_on_success:
-            token = journal.state(component).rounds[occasion].token
-            remove(session, component, hook.ref, f"{token}.{moment}/")
+    journal = session.journal
+    begun = journal.state(component).rounds[occasion]
+    if not turn.is_in(begun.done):
+        journal.add_hook_object(turn.hook.ref, component)
+        journal.save()
+        changed = any(each.startswith(f"{turn.name} ") for each in begun.done)
+        token = f"{begun.token}.{turn.label}"
+        _run_one(session, component, turn.hook, token, env or {}, changed=changed)
+        note_done(session, component, occasion, turn)
+        journal.save()
+
+
+def note_done(session: Session, component: str, occasion: str, turn: Turn) -> None:
+    begun = session.journal.state(component).rounds[occasion]
+    others = (each for each in begun.done if not f"{each} ".startswith(f"{turn.name} "))
+    session.journal.set_round(component, occasion, replace(begun, done=(*others, turn.receipt)))
+
+
+def clean_up(session: Session, component: str, occasion: str, turns: Iterable[Turn]) -> None:
+    """Not after each hook, since a later one may use its service account or ConfigMap."""
+    for turn in turns:
+        if turn.hook.delete_on_success:
+            token = session.journal.state(component).rounds[occasion].token
+            remove(session, component, turn.hook.ref, f"{token}.{turn.label}/")
 
 
 def bid_farewell(session: Session, farewell: Farewell, moment: Moment) -> None:
+    name, occasion = farewell.component, farewell.occasion
     if not planning.begun_round(session.journal.record, farewell):
-        session.journal.begin_round(farewell.component, farewell.occasion, farewell.target)
+        session.journal.begin_round(name, occasion, farewell.target)
     env = {
         "ASBUILT_REASON": str(farewell.reason),
         "ASBUILT_INSTANCES": ",".join(each.id for each in farewell.instances),
     }
-    run(session, farewell.component, farewell.occasion, farewell.hooks, moment, env)
+    turns = hook_order.at(farewell.hooks, moment)
+    for turn in turns:
+        # The record's copy of one that holds state has other random values than the object.
+        if hook_state.lasts(turn.hook) and session.cluster.get(turn.hook.ref):
+            note_done(session, name, occasion, turn)
+        else:
+            run(session, name, occasion, turn, env)
+    clean_up(session, name, occasion, turns)
 
 
 def remove(session: Session, component: str, ref: ObjectRef, run: str = "") -> None:
@@ -75,10 +93,17 @@ def remove(session: Session, component: str, ref: ObjectRef, run: str = "") -> N
 
 
 def _run_one(
-    session: Session, component: str, hook: Hook, token: str, env: Mapping[str, str]
+    session: Session,
+    component: str,
+    hook: Hook,
+    token: str,
+    env: Mapping[str, str],
+    *,
+    changed: bool,
 ) -> None:
+    """`changed`: this round has run an earlier version of it to the end."""
     ref, body = hook.ref, _told(planning.body(hook, session.stack), env)
-    stamp = f"{token}/{keyed_digest(session.planned.record.key, hook.manifest)[:12]}"
+    stamp = f"{token}/{planning.stamp(hook, session.planned.record.key)}"
     body = fieldpath.put(body, ("metadata", "annotations", marks.HOOK_RUN), stamp)
     # The finished Job is the proof that it ran, so it must not expire by itself.
     body = fieldpath.drop(body, ("spec", "ttlSecondsAfterFinished"))
@@ -86,9 +111,9 @@ def _run_one(
     live = writes.patiently(session, body, lambda: session.cluster.get(ref))
     if blocked := planning.obstacle(hook, live, session.stack):
         raise AsbuiltError(blocked)
-    if live and kept_because(live) and ref.type not in _CONTAINERS:  # a Job runs only if it is new
+    if live and kept_because(live) and not hook.runs_once:  # a Job runs only if it is new
         live = writes.patiently(session, body, lambda: session.cluster.apply(body).body)
-    elif live is None or not _serves(live, token, stamp):
+    elif live is None or not _serves(live, stamp if changed else f"{token}/", stamp):
         if live:
             _delete(session, component, live)
         live = writes.patiently(session, body, lambda: writes.create(session, body))
@@ -105,12 +130,12 @@ def _run_one(
         )
 
 
-def _serves(live: Manifest, token: str, stamp: str) -> bool:
+def _serves(live: Manifest, finished: str, stamp: str) -> bool:
     """Whether this is the very run that we want, from an apply that did not see its end."""
     found = annotations(live).get(marks.HOOK_RUN, "")
     state = _finished(ObjectRef.of(live), live).state
     if state is State.READY:
-        return found.startswith(f"{token}/")
+        return found.startswith(finished)
     return (
         state is State.PROGRESSING
         and found == stamp

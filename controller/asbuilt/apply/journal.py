@@ -79,9 +79,10 @@ class Journal:
                 entry = entry or Entry(step.ref, name)
                 config = step.trigger.before | entry.config if step.trigger else {}
                 now = (entry.component, entry.wave, entry.config, entry.dropped, entry.hook)
-                if now != (name, wave, config, False, False):
+                hook = step.item.hook is not None
+                if now != (name, wave, config, False, hook):
                     entry = replace(
-                        entry, component=name, wave=wave, config=config, dropped=False, hook=False
+                        entry, component=name, wave=wave, config=config, dropped=False, hook=hook
                     )
                 if entry.replacing is not None and step.live and not step.change:
                     entry = replace(entry, replacing=None)  # it was called off before the delete
@@ -122,7 +123,10 @@ class Journal:
     def claim_hook_object(self, ref: ObjectRef, component: str) -> None:
         """It may be on record as another component's, or from before it became a hook."""
         with self._lock:
-            if ref in self._draft.entries:
+            entry = self._draft.entries.get(ref)
+            if entry and entry.hook:
+                self.update_entry(ref, component=component, dropped=False)
+            elif entry:
                 self._draft.entries[ref] = _hook_entry(ref, component)
 
     def forget(self, ref: ObjectRef) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import Problem
 from asbuilt.core.hashing import keyed_digest
-from asbuilt.core.hooks import Hook, Moment, Reason
+from asbuilt.core.hooks import ARGO_HOOK, HELM_HOOK, ON_CREATE, ON_UPDATE, Hook, Moment, Reason
 from asbuilt.core.objects import (
     HPA,
     STATEFUL_SET,
@@ -21,7 +21,7 @@ from asbuilt.core.objects import (
 from asbuilt.core.order import FOUNDATION, stage
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import fates, refusals
+from asbuilt.plan import fates, hook_order, refusals
 from asbuilt.plan.intent import MARK, accepted
 from asbuilt.plan.model import Action, Fate, HookRun, InstanceFate, WorkloadChange
 from asbuilt.plan.work import ChangeHooks, ComponentWork, Farewell, Removal, Step
@@ -29,12 +29,20 @@ from asbuilt.record.model import ComponentState, HookRound, Record
 from asbuilt.render.desired import DesiredComponent
 
 CHANGE = "change"  # the occasion of a component's create and update hooks
-_OTHERS_HOOK_MARKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+_OTHERS_HOOK_MARKS = (HELM_HOOK, ARGO_HOOK)
 
 
 def change_hooks(
-    component: DesiredComponent, steps: Sequence[Step], record: Record, *, loses_objects: bool
+    component: DesiredComponent,
+    steps: Sequence[Step],
+    record: Record,
+    *,
+    loses_objects: bool,
+    rehooked: bool = False,
 ) -> ChangeHooks:
+    """`rehooked`: a hook that is none of the steps is new or has changed."""
+    rehooked |= any(s.error or _more_than_allocation(s) for s in steps if s.item.hook)
+    steps = [step for step in steps if not step.item.hook]
     state = record.components.get(component.name) or ComponentState(component.name)
     if component.group:
         homes = sorted({step.ref.namespace for step in steps if step.ref.type in WORKLOADS})
@@ -53,23 +61,20 @@ def change_hooks(
     creating = begun.creating if begun else not (state.substance or existing)
     unfinished = begun is not None and substance != state.substance
     made = not steps or any(step.action is Action.CREATE for step in steps)
-    due = changed or unfinished or (creating and made)
+    due = changed or rehooked or unfinished or (creating and made)
     return ChangeHooks(substance, due=due and bool(component.hooks), creating=creating)
 
 
 def around(hooks: ChangeHooks) -> tuple[Moment, Moment]:
-    if hooks.creating:
-        return Moment.BEFORE_CREATE, Moment.AFTER_CREATE
-    return Moment.BEFORE_UPDATE, Moment.AFTER_UPDATE
+    return ON_CREATE if hooks.creating else ON_UPDATE
 
 
 def at(hooks: Iterable[Hook], moment: Moment) -> list[Hook]:
-    chosen = (hook for hook in hooks if moment in hook.moments)
-    return sorted(chosen, key=lambda hook: (hook.weight, stage(hook.ref), hook.ref.name))
+    return [turn.hook for turn in hook_order.at(hooks, moment)]
 
 
 def run_name(hook: Hook, moment: Moment) -> str:
-    return f"{moment} {hook.ref}"
+    return hook_order.Turn(hook, moment).name
 
 
 def begun_round(record: Record, farewell: Farewell) -> HookRound | None:
@@ -131,17 +136,24 @@ def runs(
     for work in components:
         name = work.desired.name
         done = record.components[name].rounds[CHANGE].done if work.hooks.resumed else ()
-        for moment in around(work.hooks) if work.hooks.due else ():
-            for hook in at(work.desired.hooks, moment):
-                if run_name(hook, moment) not in done:
-                    yield HookRun(name, hook.ref, _shown(hook, moment)), hook
+        for turn in work.hooks.turns:
+            if not turn.is_in(done):
+                hook, moment = turn.hook, _shown(turn.hook, turn.moment)
+                content = work.hooks.contents[hook_order.key(hook)]
+                yield HookRun(name, hook.ref, moment, wave=turn.wave, content=content), hook
     for farewell in parting:
         begun = begun_round(record, farewell)
         ids = tuple(each.id for each in farewell.instances)
         for moment in (Moment.BEFORE_DELETE, Moment.AFTER_DELETE):
-            for hook in at(farewell.hooks, moment):
-                if not begun or run_name(hook, moment) not in begun.done:
+            for turn in hook_order.at(farewell.hooks, moment):
+                if not (begun and turn.is_in(begun.done)):
+                    hook = turn.hook
                     yield HookRun(farewell.component, hook.ref, moment, farewell.reason, ids), hook
+
+
+def stamp(hook: Hook, key: bytes) -> str:
+    """Ends the mark on a hook's object, and tells what was run."""
+    return keyed_digest(key, hook.manifest)[:12]
 
 
 def body(hook: Hook, stack: StackId) -> Manifest:

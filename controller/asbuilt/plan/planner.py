@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import InputError, Notice
@@ -12,15 +12,16 @@ from asbuilt.core.objects import HPA, ObjectRef, StackId, dig
 from asbuilt.instances.model import may_own_pods
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_name
-from asbuilt.plan import effects, health, hooks, outputs, removals
+from asbuilt.plan import effects, health, hook_state, hooks, other_tools, outputs, removals
 from asbuilt.plan.changes import Secrecy
+from asbuilt.plan.components import ComponentPlanner, is_counted
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.model import Change, ComponentChange, Plan
 from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
 from asbuilt.record import store
-from asbuilt.record.model import Entry, Record
-from asbuilt.render.desired import Desired, DesiredComponent, OutputKey, Outputs
+from asbuilt.record.model import Record
+from asbuilt.render.desired import Desired, OutputKey, Outputs
 from asbuilt.render.renderer import Renderer
 
 __all__ = ["PlanOptions", "Planned", "make_plan", "plan_destroy"]
@@ -41,15 +42,14 @@ def make_plan(
     }
     with stepper.live.reading(record.entries.values()):
         desired = renderer.render(given, key)
-    if options.baseline and any(item.unknown for item in desired.objects):
-        with contextlib.suppress(InputError):  # the change may be what mends the deployed revision
-            deployed = options.baseline.render(given, key).objects
-            stepper.baseline = {item.ref: item for item in deployed if item.unknown}
+    baseline = cache(partial(_baseline, options, given, key))
+    if any(item.unknown for item in desired.objects) and (deployed := baseline()):
+        stepper.baseline = {item.ref: item for item in deployed.objects if item.unknown}
+    components = ComponentPlanner(stepper, record, options.revision, baseline)
     # The recorded outputs are a guess. Each round settles one more level of the graph.
     while True:
         _refuse_empty(desired, record)
-        steps = stepper.steps(desired)
-        works = {c.name: _work(c, desired, steps, record, given) for c in desired.components}
+        steps, works = components.plan(desired, given)
         known = dict(_known_outputs(works.values(), record))
         read = [each for component in desired.components for each in component.reads]
         if _pick(known, read) == _pick(given, read):
@@ -59,12 +59,16 @@ def make_plan(
 
     staying = {ref: dig(step.live, "metadata", "uid") or "" for ref, step in steps.items()}
     staying |= {hook.ref: "" for component in desired.components for hook in component.hooks}
+    skipped = [ref for c in desired.components for ref in c.skipped if ref in record.entries]
+    staying |= {ref: record.entries[ref].uid for ref in skipped}
     leaving = {name: Reason.REMOVED for name in record.components if name not in works}
     planned = _assemble(
         cluster, record, options, stepper.secrecy, staying, leaving,
         works, list(_situations(stepper, works, steps, record)),
     )  # fmt: skip
     warnings = (*desired.warnings, *planned.plan.warnings, *_output_notices(stepper, works, steps))
+    warnings += tuple(other_tools.notice(ref, other_tools.SKIP) for ref in skipped)
+    warnings += tuple(notice for work in works.values() for notice in work.hooks.notices)
     verdicts = ((s.ref, health.judge(cluster, s.live)) for s in steps.values() if s.live)
     return replace(
         planned,
@@ -115,17 +119,20 @@ def _assemble(
     going = removals.plan_removals(
         cluster, record, unwanted, staying, secrecy, options.wanted_elsewhere
     )
+    going = [hook_state.spared(removal, leaving, secrecy) for removal in going]
     groups = {name: work.desired.group for name, work in works.items()}
     impact = effects.assess(cluster, record, steps, owners, going, groups)
     going = impact.removals
     farewells = hooks.farewells(record, impact.workloads, steps, going, leaving)
     runs = list(hooks.runs(record, works.values(), farewells))
     check = partial(hooks.check, cluster, record.stack, secrets=secrecy.values)
-    hook_errors = parallel.each(check, list({hook.ref: hook for _, hook in runs}.values()))
+    unchecked = {h.ref: h for _, h in runs if not (h.ref in steps and steps[h.ref].error)}
+    hook_errors = parallel.each(check, list(unchecked.values()))
+    hook_changes = tuple(change for work in works.values() for change in work.hooks.changes)
 
     parts: list[Step | Removal] = [*steps.values(), *going]
     changes = tuple(part.change for part in parts if part.change)
-    touched = {each.component for each in changes} | {run.component for run, _ in runs}
+    touched = {c.component for c in (*changes, *hook_changes)} | {run.component for run, _ in runs}
     touched |= {step.item.component for step in steps.values() if step.error}
     plan = Plan(
         cluster=options.cluster_name or cluster_name(cluster),
@@ -136,15 +143,22 @@ def _assemble(
         workloads=(*impact.workloads, *impact.bystanders),
         rollouts=tuple(impact.rollouts),
         hooks=tuple(run for run, _ in runs),
+        hook_changes=hook_changes,
         warnings=(*impact.notices, *(notice for part in parts for notice in part.notices)),
         errors=tuple(filter(None, [*(part.error for part in parts), *hook_errors, *impact.errors])),
-        recorded=sum(map(_counts, record.entries.values())),
+        recorded=sum(map(is_counted, record.entries.values())),
         first=not any(entry.uid for entry in record.entries.values()),
     )
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),
         secrets=secrecy.values, leaving=frozenset(leaving),
     )  # fmt: skip
+
+
+def _baseline(options: PlanOptions, given: Outputs, key: bytes | None) -> Desired | None:
+    with contextlib.suppress(InputError):  # the change may be what mends the deployed revision
+        return options.baseline.render(given, key) if options.baseline else None
+    return None
 
 
 def _revise(
@@ -156,30 +170,12 @@ def _revise(
     given: Outputs,
 ) -> ComponentWork:
     desired = renderer.render(given, record.key)
-    component = next(each for each in desired.components if each.name == name)
-    steps = Stepper(cluster, record, options).steps(desired, only=name)
-    work = _work(component, desired, steps, record, given)
+    components = ComponentPlanner(Stepper(cluster, record, options), record, options.revision)
+    _, works = components.plan(desired, given, only=name)
+    work = works[name]
     if errors := [step.error for step in work.steps if step.error]:
         raise InputError(errors)
     return work
-
-
-def _work(
-    component: DesiredComponent,
-    desired: Desired,
-    steps: Mapping[ObjectRef, Step],
-    record: Record,
-    given: Outputs,
-) -> ComponentWork:
-    own = tuple(steps[item.ref] for item in component.objects)
-    loses_objects = bool(component.hooks) and any(
-        entry.component == component.name and _counts(entry) and entry.ref.type != HPA
-        for entry in map(
-            record.entries.__getitem__, record.entries.keys() - {i.ref for i in desired.objects}
-        )
-    )
-    due = hooks.change_hooks(component, own, record, loses_objects=loses_objects)
-    return ComponentWork(component, own, _pick(given, component.reads), due)
 
 
 def _known_outputs(
@@ -254,23 +250,19 @@ def _components(
 
 def _refuse_empty(desired: Desired, record: Record) -> None:
     """A misspelt value can make a chart render nothing, which must not read as "delete it all"."""
-    if not any(component.objects or component.hooks for component in desired.components):
+    if not any(c.objects or c.hooks or c.skipped for c in desired.components):
         raise InputError(
             f"{record.stack} renders no objects, so nothing is planned; check the path and the "
             "inputs, or use `asbuilt destroy` to remove the stack"
         )
-    hollow = {component.name for component in desired.components if not component.objects}
+    hollow = {c.name for c in desired.components if not (c.objects or c.skipped)}
     wanted = {item.ref for item in desired.objects} if hollow else set()
     for ref, entry in record.entries.items():
-        if entry.component in hollow and _counts(entry) and ref not in wanted:
+        if entry.component in hollow and is_counted(entry) and ref not in wanted:
             raise InputError(
                 f"the component {entry.component} renders no objects, so nothing is planned; "
                 "check its values, or set `enabled: false` to delete what it has"
             )
-
-
-def _counts(entry: Entry) -> bool:
-    return not (entry.hook or entry.dropped)
 
 
 def _pick(given: Outputs, keys: Iterable[OutputKey]) -> Outputs:

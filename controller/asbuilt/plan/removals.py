@@ -27,7 +27,7 @@ from asbuilt.core.objects import (
 from asbuilt.instances.model import Instance
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan import changes, defaults, notices, ownership, refusals
+from asbuilt.plan import changes, defaults, notices, other_tools, ownership, refusals
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.model import Action
 from asbuilt.plan.objects import Removal, Step
@@ -62,6 +62,8 @@ def _by_marks(live: Manifest, desired: Manifest | None) -> str | None:
         if said.get(marks.PRUNE) == "true" and ownership.manager_of(live, _PRUNE) == marks.MANAGER:
             del said[marks.PRUNE]  # Git gave the consent, and may be taking it back
         said |= labels(desired) | annotations(desired)
+    if mark := other_tools.hands_off(live):
+        return f"it is marked {mark}"
     if (choice := said.get(marks.PRUNE)) is not None:  # a misspelt "false" must not delete
         return "" if choice == "true" else f"it is annotated {marks.PRUNE}: {choice}"
     options = (

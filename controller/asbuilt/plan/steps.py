@@ -20,7 +20,15 @@ from asbuilt.core.objects import (
 )
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import changes, configuration, notices, refusals, removals, replacements
+from asbuilt.plan import (
+    changes,
+    configuration,
+    notices,
+    other_tools,
+    refusals,
+    removals,
+    replacements,
+)
 from asbuilt.plan.configuration import CONFIG_HASH, CONFIG_KINDS, Config, Trigger
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.health import vanishes
@@ -107,6 +115,15 @@ class Stepper:
         same_intent = entry is not None and entry.desired == desired and not item.unknown
         if forbidden:
             return self._refused(step, forbidden)
+        if mark := other_tools.unwritten_because(item.manifest, live):
+            # An object that is only seeded is as it should be, until Git asks for something new.
+            worth_saying = other_tools.hands_off(live) or other_tools.hands_off(item.manifest)
+            told = (
+                (other_tools.notice(ref, mark),)
+                if worth_saying or (entry and not same_intent)
+                else ()
+            )
+            return replace(step, passive=True, notices=(*step.notices, *told))
         going = live is None or "deletionTimestamp" in live["metadata"]
         if going and same_intent and vanishes(item.manifest):
             return replace(step, preview=Preview(None, item.manifest), passive=True)
@@ -271,7 +288,7 @@ def configs_of(steps: Iterable[Step]) -> dict[ObjectRef, Config]:
             drift=bool(step.change and step.change.drift),
         )
         for step in steps
-        if step.ref.type in CONFIG_KINDS
+        if step.ref.type in CONFIG_KINDS and not step.passive
     }
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from asbuilt.core.errors import Notice
 from asbuilt.core.hooks import Hook, Reason
 from asbuilt.core.objects import ObjectRef
 from asbuilt.kube.cluster import Cluster
-from asbuilt.plan.model import InstanceFate, Plan
+from asbuilt.plan.hook_order import HookKey, Turn
+from asbuilt.plan.model import InstanceFate, ObjectChange, Plan
 from asbuilt.plan.objects import Removal, Step
-from asbuilt.record.model import Record
+from asbuilt.record.model import Record, RecordedHook
 from asbuilt.render.desired import DesiredComponent, Outputs
 from asbuilt.render.renderer import Renderer
 
@@ -36,6 +38,11 @@ class ChangeHooks:
     due: bool = False
     creating: bool = False
     resumed: bool = False
+    turns: tuple[Turn, ...] = ()  # in their order; none unless they are due
+    contents: Mapping[HookKey, str] = field(default_factory=dict)  # digests that may be shown
+    changes: tuple[ObjectChange, ...] = ()
+    recorded: tuple[RecordedHook, ...] = ()  # what the record will say of the component's hooks
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,18 @@ import orjson
 
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import Json, ObjectRef, StackId
-from asbuilt.record.model import ComponentState, Entry, HookRound, Provenance, Record, Release
+from asbuilt.record.model import (
+    ComponentState,
+    Entry,
+    HookRound,
+    Provenance,
+    Record,
+    RecordedHook,
+    Release,
+)
 
 FORMAT = 1
+_ADDED = frozenset({"hooks", "replacing"})
 
 
 def pack(record: Record) -> bytes:
@@ -19,7 +28,7 @@ def pack(record: Record) -> bytes:
         "key": base64.b64encode(record.key).decode(),
         "revision": record.revision,
         "entries": list(map(_stored, record.entries.values())),
-        "components": list(record.components.values()),
+        "components": list(map(_stored, record.components.values())),
         "history": record.history,
         "picked": record.picked,
     }
@@ -46,12 +55,10 @@ def unpack(packed: bytes, version: str) -> Record:
         raise ValueError("its content cannot be read") from error
 
 
-def _stored(entry: Entry) -> Json:
-    """`replacing` is there only while it is set."""
-    stored = {name: getattr(entry, name) for name in Entry.__match_args__}
-    if entry.replacing is None:
-        del stored["replacing"]
-    return stored
+def _stored(value: Entry | ComponentState) -> Json:
+    """A field that format 1 began without is there only while it is set."""
+    stored = {name: getattr(value, name) for name in value.__match_args__}
+    return {name: each for name, each in stored.items() if each is not None or name not in _ADDED}
 
 
 def _entry(stored: Json) -> Entry:
@@ -65,7 +72,10 @@ def _component(stored: Json) -> ComponentState:
         for each in stored["delete_hooks"]
     )
     rounds = {name: HookRound(**_tuples(each)) for name, each in stored["rounds"].items()}
-    return ComponentState(**_tuples(stored, delete_hooks=hooks, rounds=rounds))
+    decoded: dict[str, Any] = {"delete_hooks": hooks, "rounds": rounds}
+    if "hooks" in stored:
+        decoded["hooks"] = tuple(RecordedHook(**_tuples(each)) for each in stored["hooks"])
+    return ComponentState(**_tuples(stored, **decoded))
 
 
 def _tuples(stored: Json, **decoded: Any) -> dict[str, Any]:

@@ -50,6 +50,18 @@ class HookRound:
 
 
 @dataclass(frozen=True, slots=True)
+class RecordedHook:
+    """A hook of the deployed revision, as far as a plan needs it to show a change."""
+
+    manifest: Manifest = field(repr=False)  # with keyed digests for hidden values
+    hidden: tuple[str, ...] = ()  # the field paths of those
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef.of(self.manifest)
+
+
+@dataclass(frozen=True, slots=True)
 class ComponentState:
     name: str
     needs: tuple[str, ...] = ()
@@ -58,6 +70,7 @@ class ComponentState:
     secret_outputs: tuple[str, ...] = ()
     delete_hooks: tuple[Hook, ...] = ()
     rounds: dict[str, HookRound] = field(default_factory=dict)  # by occasion
+    hooks: tuple[RecordedHook, ...] | None = None  # None where they are not known
 
 
 def is_commit(revision: str) -> bool:
