@@ -12,15 +12,25 @@ from asbuilt.core.errors import InputError, Notice, Problem
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.hashing import canonical, digest
 from asbuilt.core.hooks import Hook
-from asbuilt.core.objects import CRD, NAMESPACE, SECRET, Kind, Manifest, ObjectRef, StackId
-from asbuilt.render import hooks, secrets
+from asbuilt.core.objects import (
+    CRD,
+    JOB,
+    NAMESPACE,
+    SECRET,
+    Json,
+    Kind,
+    Manifest,
+    ObjectRef,
+    StackId,
+)
+from asbuilt.render import duplicates, hooks, secrets
 from asbuilt.render.desired import DesiredComponent, DesiredObject, Output
 from asbuilt.render.draft import Draft, Export, Raw, Rendering, Target
 from asbuilt.render.identity import check_allowed, identified
 from asbuilt.render.scopes import Scopes
+from asbuilt.render.varying import NAME, Twins, names_a_secret, variation
 
 _EDIT_BYTES = 1000  # each edit copies the maps along its path
-_NAME: FieldPath = ("metadata", "name")
 _HASH_LABEL: FieldPath = ("metadata", "labels", marks.HASH)
 
 
@@ -40,51 +50,64 @@ def assemble(
             f"{limits.MATCHES:,}; split the component"
         )
     items = _settle(draft.main, draft.namespace, scopes, strict=True)
-    repeated, guessed, masked = (
-        _twins(items, _settle(other, draft.namespace, scopes, strict=False)) if other else None
-        for other in (draft.repeated, draft.guessed, draft.masked)
-    )
+    renderings = {"repeated": draft.repeated, "guessed": draft.guessed, "masked": draft.masked}
+    others = {
+        name: _twins(items, _settle(other, draft.namespace, scopes, strict=False))
+        for name, other in (renderings | draft.probes._asdict()).items()
+        if other
+    }
     problems = Problems()
     objects: list[DesiredObject] = []
-    hook_objects: list[DesiredObject] = []
+    found_hooks: list[tuple[DesiredObject, bool]] = []  # and whether we made its name up
     skipped: list[ObjectRef] = []
     for index, (ref, manifest, raw) in enumerate(items):
         try:
             check_allowed(ref, stack)
             role = hooks.role(manifest)
-            sensitive = _reached(manifest, masked, index)
-            unstable = _reached(manifest, repeated, index)
+            twins = Twins(**{name: found[index] for name, found in others.items()})
+            varies = variation(manifest, twins)
+            in_crds = bool(draft.chart) and ref.type == CRD and "/crds/" in raw.origin.file
             item = DesiredObject(
                 ref,
                 manifest,
                 draft.name,
                 raw.origin,
-                unknown=_without(_reached(manifest, guessed, index), unstable),
-                unstable=unstable,
-                sensitive=() if ref.type == SECRET else sensitive,
+                **varies._asdict(),
                 wave=raw.wave or role.wave,
                 before_hooks=raw.before_hooks or ref.type in (NAMESPACE, CRD),
+                shared=in_crds,
             )
-            if raw.moments:
-                hook_objects.append(_of_hook(item, Hook(manifest, raw.moments, native=True)))
+            random_name = NAME in item.unstable
+            if names_a_secret(manifest, twins) and not role.dropped:
+                message = f"a sensitive value reaches the name of this {ref.kind}"
+                problems.add(f"{message}, and names cannot be hidden", raw.origin)
+            elif raw.moments:
+                found_hooks.append(
+                    (_of_hook(item, Hook(manifest, raw.moments, native=True)), False)
+                )
             elif role.hook:
-                twin = repeated[index] if repeated else None
-                hook = replace(role.hook, sensitive=_without(sensitive, (_NAME,)))
-                hook_objects.append(_of_hook(item, _named_steadily(hook, twin)))
+                item = _of_hook(item, role.hook)
+                if random_name:
+                    item = _named_steadily(item, twins, [role.hook.moments, role.hook.weight])
+                found_hooks.append((item, random_name or not raw.manifest["metadata"].get("name")))
             elif role.skipped:
                 skipped.append(ref)
             elif role.never_runs:
                 message = f"{raw.origin}: {ref} is a {role.never_runs} hook, which never runs"
                 warnings.append(Notice("hook-not-run", message))
             elif not role.dropped:
-                if _NAME in unstable:
+                if random_name and draft.chart and ref.type == JOB:  # a new one for each revision
+                    beside = sum(each.origin == raw.origin for each in objects)
+                    occasion = [draft.chart.revision, raw.origin.file.rpartition("/")[2], beside]
+                    item = _named_steadily(item, twins, occasion)
+                elif random_name:
                     raise InputError("its name is random, so no plan would ever be empty; fix it")
-                if _NAME in sensitive:
-                    message = f"a sensitive value reaches the name of this {ref.kind}"
-                    problems.add(f"{message}, and names cannot be hidden", raw.origin)
                 objects.append(item)
         except InputError as error:
             problems.add(f"{ref}: {error}", raw.origin)
+    hook_objects = duplicates.distinct_hooks(found_hooks, chart=bool(draft.chart))
+    if draft.chart:
+        objects = duplicates.once_each(objects, warnings)
     for rule in draft.ignores:
         with problems.gathering():
             for index in _select(rule.target, [item.ref for item in objects]):
@@ -106,6 +129,7 @@ def assemble(
         restart_on_config_change=draft.restart_on_config_change,
         hook_objects=tuple(hook_objects),
         skipped=tuple(skipped),
+        chart=draft.chart,
     )
 
 
@@ -150,24 +174,15 @@ def _settle(rendering: Rendering, namespace: str, scopes: Scopes, *, strict: boo
     return items
 
 
-def _twins(items: list[_Item], others: list[_Item]) -> list[Manifest | None]:
-    """Each item's counterpart in another render: by identity, else by kind and order."""
+def _twins(items: list[_Item], others: list[_Item]) -> list[Manifest]:
+    """Each item's counterpart in another render: by identity, else by kind and order, else {}."""
     refs = {item.ref for item in items}
     by_ref: dict[ObjectRef, list[Manifest]] = defaultdict(list)
     renamed: dict[Kind, list[Manifest]] = defaultdict(list)
     for other in reversed(others):
         (by_ref[other.ref] if other.ref in refs else renamed[other.ref.type]).append(other.manifest)
     candidates = (by_ref[item.ref] or renamed[item.ref.type] for item in items)
-    return [found.pop() if found else None for found in candidates]
-
-
-def _reached(
-    manifest: Manifest, twins: list[Manifest | None] | None, index: int
-) -> tuple[FieldPath, ...]:
-    if twins is None:
-        return ()
-    twin = twins[index] or {key: manifest[key] for key in ("apiVersion", "kind", "metadata")}
-    return tuple(fieldpath.differences(manifest, twin))
+    return [found.pop() if found else {} for found in candidates]
 
 
 def _without(paths: tuple[FieldPath, ...], others: tuple[FieldPath, ...]) -> tuple[FieldPath, ...]:
@@ -177,25 +192,22 @@ def _without(paths: tuple[FieldPath, ...], others: tuple[FieldPath, ...]) -> tup
 def _of_hook(item: DesiredObject, hook: Hook) -> DesiredObject:
     return replace(
         item,
-        ref=hook.ref,
-        manifest=hook.manifest,
-        unstable=_without(item.unstable, (_NAME,)),
-        sensitive=_without(item.sensitive, (_NAME,)),
         ignored=(("metadata", "annotations", marks.HOOK_RUN),),  # an earlier run may have set it
         wave=hook.weight,
-        hook=hook,
+        hook=replace(hook, sensitive=_without(item.sensitive, (NAME,))),
     )
 
 
-def _named_steadily(hook: Hook, twin: Manifest | None) -> Hook:
-    """Charts often end a hook's name at random; its runs could then never be found again."""
-    name = hook.ref.name
-    if not twin or twin["metadata"]["name"] == name:
-        return hook
-    pairs = zip(name.split("-"), twin["metadata"]["name"].split("-"), strict=False)
-    stem = "-".join(part for part, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) or "hook"
-    steady = f"{stem[:57]}-{digest([hook.moments, hook.weight])[:5]}"
-    return replace(hook, manifest=fieldpath.put(hook.manifest, _NAME, steady))
+def _named_steadily(item: DesiredObject, twins: Twins, occasion: Json) -> DesiredObject:
+    """Charts often end a Job's name at random; it could then never be found again."""
+    names = (each["metadata"]["name"] for each in (twins.repeated, twins.masked) if each)
+    columns = zip(item.ref.name.split("-"), *(name.split("-") for name in names), strict=False)
+    stem = "-".join(same[0] for same in takewhile(lambda parts: len(set(parts)) == 1, columns))
+    return replace(
+        duplicates.renamed(item, f"{stem[:57] or 'hook'}-{digest(occasion)[:5]}"),
+        unstable=_without(item.unstable, (NAME,)),
+        sensitive=_without(item.sensitive, (NAME,)),
+    )
 
 
 def _select(target: Target, refs: list[ObjectRef]) -> list[int]:

@@ -16,14 +16,14 @@ from asbuilt.core.fieldpath import MISSING
 from asbuilt.core.objects import Json, dig
 from asbuilt.core.yaml import Location
 from asbuilt.core.yaml_builder import TOO_MANY
-from asbuilt.render import kustomize, manifests
+from asbuilt.render import kustomize, manifests, placeholders
 from asbuilt.render.context import Context
-from asbuilt.render.desired import Condition, Operator, OutputKey, Outputs
-from asbuilt.render.draft import Draft, Edit, Export, Ignore, Raw, Rendering, Target
+from asbuilt.render.desired import Condition, Operator, OutputKey, Outputs, Revisions
+from asbuilt.render.draft import Draft, Edit, Export, Ignore, Raw, Rendering, Target, Variant
 from asbuilt.render.groups.workloads import Workloads
 from asbuilt.render.helm.component import HelmComponent
 from asbuilt.render.options import Inputs
-from asbuilt.render.placeholders import Values, Variant
+from asbuilt.render.placeholders import Values
 from asbuilt.render.scopes import defined_api_versions
 from asbuilt.render.source import BLUEPRINTS, read_file
 
@@ -42,7 +42,9 @@ class BlueprintDrafter:
         self._files: dict[str, tuple[tuple[Raw, ...], list[Notice]]] = {}
         self._charts: dict[str, HelmComponent] = {}
 
-    def drafts(self, outputs: Outputs, key: bytes | None, problems: Problems) -> list[Draft]:
+    def drafts(
+        self, outputs: Outputs, key: bytes | None, revisions: Revisions, problems: Problems
+    ) -> list[Draft]:
         values = Values(self._blueprint, outputs, key, self._context.options.veiled)
         found: list[Draft] = []
         # What the CRDs of a component, and of all that it needs, will have added to the cluster.
@@ -55,8 +57,9 @@ class BlueprintDrafter:
             sensitive = any(map(self._blueprint.is_sensitive, references))
             state = repr(read), key if sensitive else None, apis[name]
             with problems.gathering(self._place(name)):
-                if name not in self._drafts or self._drafts[name][0] != state:
-                    self._drafts[name] = state, self._draft(name, values, apis[name])
+                drafted, draft = self._drafts.get(name, (None, None))
+                if not (draft and drafted == state and draft.is_at(revisions)):
+                    self._drafts[name] = state, self._draft(name, values, apis[name], revisions)
                 found.append(self._drafts[name][1])
                 apis[name] |= frozenset(defined_api_versions(found[-1].main.objects))
                 count += len(found[-1].main.objects)
@@ -64,7 +67,9 @@ class BlueprintDrafter:
                 raise InputError(Problem(TOO_MANY, self._place(name)))
         return found
 
-    def _draft(self, name: str, values: Values, apis: frozenset[str]) -> Draft:
+    def _draft(
+        self, name: str, values: Values, apis: frozenset[str], revisions: Revisions
+    ) -> Draft:
         references = self._blueprint.references[name]
         hidden = [each for each in references if self._blueprint.is_sensitive(each)]
         unknown = [each for each in references if not values.is_known(each)]
@@ -99,7 +104,7 @@ class BlueprintDrafter:
             return draft
         if name not in self._charts:
             place = partial(self._place, name, "helm")
-            self._charts[name] = HelmComponent(
+            self._charts[name] = HelmComponent.of_spec(
                 self._context, self._folder, component.helm, name, draft.namespace, place
             )
 
@@ -107,7 +112,8 @@ class BlueprintDrafter:
             helm = filled(variant).component.helm
             return helm and helm.values
 
-        return self._charts[name].add_to(draft, helm_values, apis, unknown)
+        pending = [(str(each), placeholders.unknown(each, Variant.MAIN)) for each in unknown]
+        return self._charts[name].add_to(draft, revisions, helm_values, apis, pending)
 
     def _workloads(self, name: str, filled: Filled) -> Workloads:
         return Workloads(

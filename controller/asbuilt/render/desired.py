@@ -1,6 +1,6 @@
 """What rendering gives to planning. Nothing changes a manifest once it is in here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import Json, Manifest, ObjectRef
 from asbuilt.render.files_read import FilesRead
+from asbuilt.render.patterns import Pattern
 
 
 class OutputKey(NamedTuple):
@@ -21,6 +22,35 @@ class OutputKey(NamedTuple):
 
 
 Outputs = Mapping[OutputKey, Json]
+# A chart's `.Release.Revision`, from its component's name and `ChartFacts.inputs`.
+Revisions = Callable[[str, str], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Generated:
+    """A field that a chart fills at random, in whole or in part."""
+
+    path: FieldPath
+    # The field with steady stand-ins for the draws: it moves just when an input that reaches the
+    # field does. None if that cannot be told.
+    recipe: Json = field(repr=False)
+    pattern: Pattern = field(repr=False)
+    unknown: bool = False  # a placeholder reaches it
+    looked_up: bool = False  # under Helm, the chart would keep its live value through `lookup`
+
+
+class Unordered(NamedTuple):
+    """A list or text in which a chart walks a map, and so has no order of its own."""
+
+    path: FieldPath
+    loose: frozenset[str]  # in a list of named items, those that come from the map
+
+
+@dataclass(frozen=True, slots=True)
+class ChartFacts:
+    inputs: str = field(repr=False)  # an unkeyed digest of the chart and its values: never show it
+    revision: int
+    tells_upgrades: bool  # it may render otherwise at another revision
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +62,9 @@ class DesiredObject:
     # Fields that hold a placeholder for a value known after apply. With `metadata.name` among
     # them, the object is named after content that is not known yet.
     unknown: tuple[FieldPath, ...] = ()
-    # Fields that differ between two renders of one input, and so keep their live value.
+    # Fields that differ between two renders of one input. They keep their live value.
     unstable: tuple[FieldPath, ...] = ()
-    # Fields outside Secrets that a sensitive value reached through Helm. Plans hide them.
+    # Fields outside a Secret's data that a sensitive value reached through Helm. Plans hide them.
     sensitive: tuple[FieldPath, ...] = ()
     # Fields that are set at creation, then left alone.
     ignored: tuple[FieldPath, ...] = ()
@@ -44,6 +74,10 @@ class DesiredObject:
     before_hooks: bool = False
     # The hook that this is the object of. It is written only when that hook runs.
     hook: Hook | None = None
+    generated: tuple[Generated, ...] = ()  # what is known of `unstable`
+    rewritten: tuple[FieldPath, ...] = ()  # those of `unstable` that this plan gives a new value
+    unordered: tuple[Unordered, ...] = ()
+    shared: bool = False  # from a chart's `crds/`, which other charts may bring too
 
 
 class Operator(StrEnum):
@@ -89,6 +123,7 @@ class DesiredComponent:
     restart_on_config_change: bool = False
     hook_objects: tuple[DesiredObject, ...] = ()  # one for each of `hooks`
     skipped: tuple[ObjectRef, ...] = ()  # by Argo CD's `Skip`: neither written nor deleted
+    chart: ChartFacts | None = None
 
     @property
     def delete_hooks(self) -> tuple[Hook, ...]:

@@ -1,13 +1,24 @@
 """A component as its files or its program give it, before its objects get their identities."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from asbuilt.core.errors import Notice, Origin
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.hooks import Moment
 from asbuilt.core.objects import Json, Manifest
-from asbuilt.render.desired import Condition, GroupFacts, OutputKey
+from asbuilt.render.desired import ChartFacts, Condition, GroupFacts, OutputKey, Revisions
+
+
+class Variant(Enum):
+    """Which values a render gets for outputs that are not known yet, and for sensitive inputs."""
+
+    MAIN = auto()
+    DIGITS = auto()  # other placeholders; these also show where a chart makes a number of one
+    LETTERS = auto()  # for charts that choke on digits
+    MASKED = auto()  # the main placeholders, and other values for the sensitive ones
+    REAL = auto()  # never veiled, so only for a digest that says whether the values have changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +69,16 @@ class Rendering(NamedTuple):
     edits: tuple[Edit, ...] = ()
 
 
+class Probes(NamedTuple):
+    """Renders of a chart with stand-ins for its random functions. None if not needed or refused."""
+
+    steady: Rendering | None = None  # what goes into each random field
+    steady_again: Rendering | None = None  # randomness that no stand-in has caught
+    steady_guessed: Rendering | None = None  # random fields that an unknown value reaches
+    traced: Rendering | None = None  # where each draw ends up, and what follows a map's order
+    finding: Rendering | None = None  # the fields that Helm would keep through `lookup`
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Draft:
     name: str
@@ -68,6 +89,8 @@ class Draft:
     repeated: Rendering | None = None  # of the same input: random fields
     guessed: Rendering | None = None  # with other placeholders: fields that are not known yet
     masked: Rendering | None = None  # with other sensitive values: the fields that they reach
+    probes: Probes = field(default_factory=Probes)
+    chart: ChartFacts | None = None
     create_namespace: bool = False
     needs: tuple[str, ...] = ()
     reads: tuple[OutputKey, ...] = ()
@@ -77,3 +100,6 @@ class Draft:
     restart_on_config_change: bool = False
     warnings: tuple[Notice, ...] = ()
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+    def is_at(self, revisions: Revisions) -> bool:
+        return not self.chart or revisions(self.name, self.chart.inputs) == self.chart.revision

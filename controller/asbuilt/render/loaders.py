@@ -8,14 +8,16 @@ from typing import NamedTuple, Protocol
 from asbuilt.blueprint.hints import Problems
 from asbuilt.render import plain
 from asbuilt.render.context import Context
-from asbuilt.render.desired import Outputs
+from asbuilt.render.desired import Outputs, Revisions
 from asbuilt.render.draft import Draft
 from asbuilt.render.options import Inputs
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS
 
 
 class Drafter(Protocol):
-    def drafts(self, outputs: Outputs, key: bytes | None, problems: Problems) -> list[Draft]:
+    def drafts(
+        self, outputs: Outputs, key: bytes | None, revisions: Revisions, problems: Problems
+    ) -> list[Draft]:
         """The enabled components in order. An unchanged one is the same object as last time."""
 
 
@@ -34,7 +36,7 @@ def _blueprint(context: Context, folder: Path, inputs: Inputs) -> Drafter:
 # The first that fits wins. The last fits any file or folder.
 LOADERS = (
     Loader(BLUEPRINTS, _blueprint),
-    Loader((CHART,), partial(plain.PlainDrafter, plain.chart)),
+    Loader((CHART,), plain.ChartDrafter),
     Loader(KUSTOMIZATIONS, partial(plain.PlainDrafter, plain.kustomization)),
     Loader((), partial(plain.PlainDrafter, plain.manifest_files)),
 )

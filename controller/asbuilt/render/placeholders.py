@@ -6,7 +6,6 @@ name, and the sets differ from the first character on.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from asbuilt.blueprint.expressions import Filling, Reference
 from asbuilt.blueprint.reader import CheckedBlueprint
@@ -14,13 +13,7 @@ from asbuilt.blueprint.values import plain, text_of
 from asbuilt.core.hashing import digest, keyed_digest
 from asbuilt.core.objects import Json
 from asbuilt.render.desired import OutputKey, Outputs
-
-
-class Variant(Enum):
-    MAIN = auto()
-    DIGITS = auto()  # other placeholders; these also show where a chart makes a number of one
-    LETTERS = auto()  # for charts that choke on digits
-    MASKED = auto()  # the main placeholders, and other values for the sensitive ones
+from asbuilt.render.draft import Variant
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +37,7 @@ class Values:
         # With the name in it, a pull request cannot compare a secret with guesses of its own.
         named = [str(reference), plain(value), text_of(value)]
         fingerprint = keyed_digest(self.key, named) if self.key else unknown(reference, variant)
-        if self.veiled or variant is Variant.MASKED:
+        if variant is Variant.MASKED or (self.veiled and variant is not Variant.REAL):
             value = _veil(value, fingerprint, variant)
         return Filling(value, fingerprint=fingerprint)
 

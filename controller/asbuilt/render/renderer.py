@@ -14,8 +14,9 @@ from asbuilt.core.objects import NAMESPACE, ObjectRef, StackId
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render.assemble import assemble
 from asbuilt.render.context import Context
-from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs
+from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs, Revisions
 from asbuilt.render.draft import Draft
+from asbuilt.render.duplicates import with_shared_definitions
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.loaders import Drafter, open_drafter
 from asbuilt.render.options import Inputs, RenderOptions
@@ -51,15 +52,21 @@ class Renderer:
         self._assembled: dict[str, tuple[object, DesiredComponent, list[Notice]]] = {}
         self._lock = threading.Lock()
 
-    def render(self, outputs: Outputs | None = None, key: bytes | None = None) -> Desired:
+    def render(
+        self,
+        outputs: Outputs | None = None,
+        key: bytes | None = None,
+        revisions: Revisions = lambda *_: 1,
+    ) -> Desired:
         """An output that is absent from `outputs` is unknown. `key` is the stack's secret key;
-        without it, whatever is named after a sensitive value is unknown too."""
+        without it, whatever is named after a sensitive value is unknown too. Without `revisions`,
+        each chart is rendered as an install."""
         with self._lock:
             self._drafter = self._drafter or open_drafter(
                 self._context, self.source.path, self._inputs
             )
             problems = Problems()
-            drafts = self._drafter.drafts(outputs or {}, key, problems)
+            drafts = self._drafter.drafts(outputs or {}, key, revisions, problems)
             defined = defined_scopes(raw for draft in drafts for raw in draft.main.objects)
             scopes = Scopes(defined, self._context.facts)
             components, warnings = [], []
@@ -71,6 +78,7 @@ class Renderer:
                         self._assembled[draft.name] = (draft, defined), component, noticed
                     components.append(self._assembled[draft.name][1])
                     warnings += self._assembled[draft.name][2]
+            components = list(with_shared_definitions(components, warnings))
             _check_unique(components, problems)
             problems.check()
             self.files_read = self._context.tree.files_read()

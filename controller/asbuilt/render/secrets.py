@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Collection
 
 from asbuilt.core import fieldpath, limits
 from asbuilt.core.errors import InputError, Problem
@@ -12,7 +11,6 @@ HIDDEN = "(hidden)"
 
 _KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
-_CHECKSUM = re.compile("[0-9a-f]{32}")
 _FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData")
 
 
@@ -59,25 +57,6 @@ def settled_loosely(secret: Manifest) -> Manifest:
 
 def encoded(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
-
-
-def blanked(manifest: Manifest, secrets: Collection[str]) -> Manifest:
-    """Hides each value that holds one of `secrets`, or could be a hash of one."""
-    forms = {form for text in secrets for form in (text, encoded(text))}
-
-    def blank(value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: blank(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [blank(item) for item in value]
-        text = str(value)
-        return HIDDEN if _CHECKSUM.search(text) or any(form in text for form in forms) else value
-
-    if not forms:
-        return manifest
-    result: Manifest = blank(manifest) | {key: manifest[key] for key in ("apiVersion", "kind")}
-    identity = {k: v for k, v in manifest["metadata"].items() if k in ("name", "namespace")}
-    return result | {"metadata": result["metadata"] | identity}
 
 
 def _with_data(secret: Manifest, data: dict[str, str]) -> Manifest:

@@ -1,40 +1,71 @@
-"""A blueprint's `helm` component: its chart, and the renders that reveal what its values reach."""
+"""A chart as a component, and the renders that reveal what its values and its draws reach."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from asbuilt.blueprint import model
-from asbuilt.blueprint.expressions import Reference
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
+from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import load_all
-from asbuilt.render import placeholders
 from asbuilt.render.context import Context
-from asbuilt.render.draft import Draft, Raw, Rendering
-from asbuilt.render.helm.charts import Gatherer
-from asbuilt.render.helm.template import Release, Result, Run
-from asbuilt.render.placeholders import Variant
-from asbuilt.render.secrets import blanked
+from asbuilt.render.desired import ChartFacts, Revisions
+from asbuilt.render.draft import Draft, Probes, Raw, Rendering, Variant
+from asbuilt.render.helm.charts import Files, Gatherer
+from asbuilt.render.helm.release import Mode, Release, Run
+from asbuilt.render.helm.rewriting import Chart, texts_in
+from asbuilt.render.helm.template import Result, Template
+from asbuilt.render.helm.uses import Uses
+from asbuilt.render.source import CHART
+from asbuilt.render.varying import identity_of
+
+if TYPE_CHECKING:  # pydantic takes longer to load than a small chart to render
+    from asbuilt.blueprint import model
 
 
 class HelmComponent:
     def __init__(
         self,
+        template: Template,
+        gatherer: Gatherer,
+        files: Files,
+        value_files: Sequence[Json],
+        warnings: Sequence[Notice],
+    ) -> None:
+        options, origin = template.context.options, template.origin
+        restricted = options.allowed_hosts is not None
+        check_schema = not (restricted and gatherer.refers_outside(files, origin))
+        chart = Chart.of(files, partial(gatherer._unpacked, origin=origin))
+        self._template, self._veiled, self._warnings = template, options.veiled, warnings
+        self._release = Release(template, chart, value_files, check_schema)
+        self._digest = digest([chart.digest, value_files, template.name, template.namespace])
+
+    @classmethod
+    def of_folder(cls, context: Context, path: Path) -> Self:
+        """A chart with no blueprint is released under the stack's name."""
+        warnings: list[Notice] = []
+        gatherer, stack = Gatherer(context, None, warnings), context.stack
+        origin = Origin(context.tree.name(path / CHART))
+        template = Template(context, context.tree.name(path), origin, stack.name, stack.namespace)
+        return cls(template, gatherer, gatherer.local(path, origin), (), warnings)
+
+    @classmethod
+    def of_spec(
+        cls,
         context: Context,
         folder: Path,
-        spec: model.Helm,
+        spec: "model.Helm",
         name: str,
         namespace: str,
         place: Callable[..., Origin],
-    ) -> None:
+    ) -> Self:
         tree, origin = context.tree, place("chart")
-        self._veiled = context.options.veiled
-        self._warnings: list[Notice] = []
-        gatherer = Gatherer(
-            context, spec.secret_ref.name if spec.secret_ref else None, self._warnings
-        )
+        warnings: list[Notice] = []
+        gatherer = Gatherer(context, spec.secret_ref.name if spec.secret_ref else None, warnings)
         if spec.repo and spec.version:
             chart = gatherer.remote(spec.repo, spec.chart, spec.version, origin)
             label = f"{spec.chart}-{spec.version}"
@@ -45,71 +76,106 @@ class HelmComponent:
         for index, written in enumerate(spec.values_files):
             path = tree.find(folder, written, place("valuesFiles", index))
             files += _values_in(tree.read(path, place("valuesFiles", index)), tree.name(path))
-        self._release = Release.of(
-            context, gatherer, chart, label, origin, spec.release_name or name, namespace, files
-        )
+        template = Template(context, label, origin, spec.release_name or name, namespace)
+        return cls(template, gatherer, chart, files, warnings)
 
     def add_to(
         self,
         draft: Draft,
-        values: Callable[[Variant], Json],
-        apis: frozenset[str],
-        unknown: Sequence[Reference],
+        revisions: Revisions,
+        values: Callable[[Variant], Json] = lambda _: {},
+        apis: frozenset[str] = frozenset(),
+        unknown: Sequence[tuple[str, str]] = (),
     ) -> Draft:
-        """`draft` with the chart's objects in each of its renderings."""
-        main, other = values(Variant.MAIN), values(Variant.DIGITS)
-        masked = main if self._veiled else values(Variant.MASKED)
-        guessing, hiding = other != main, masked != main
-        runs = [Run(main, placeholders=guessing), Run(main, repeat=True, placeholders=guessing)]
-        runs.append(Run(other, placeholders=True) if guessing else runs[0])
-        runs.append(Run(masked, placeholders=True) if hiding else runs[0])
-        first, second, guess, mask = self._release.render(runs, apis)
+        """`draft` with the chart's objects in each of its renderings. `unknown` has the name and
+        the placeholder of each output that is not known yet."""
+        release, given = self._release, values(Variant.MAIN)
+        other = values(Variant.DIGITS)
+        masked = given if self._veiled else values(Variant.MASKED)
+        guessing, hiding = other != given, masked != given
+        uses = Uses.of(chain(release.chart.texts(), texts_in([*release.value_files, given])))
+        inputs = digest([self._digest, values(Variant.REAL)])
+        revision = revisions(draft.name, inputs)
+        main = Run(given, uses, apis, uses.seen(revision), placeholders=guessing)
+        main = replace(main, apis=apis | release.own_apis(main))
+        guessed = replace(main, values=other, placeholders=True) if guessing else main
+        hidden = replace(main, values=masked, placeholders=True) if hiding else main
+        probe = replace(main, mode=Mode.STEADY) if uses.random else main
+        first, steady, guess, mask = release.render([main, probe, guessed, hidden])
         if first.complaint and hiding:
-            raise self._refusal(first, Run(masked, placeholders=guessing), apis, draft)
+            raise self._refusal(first, replace(hidden, placeholders=guessing), draft)
         if guess.complaint and guessing and not first.complaint:
-            [guess] = self._release.render([Run(values(Variant.LETTERS), placeholders=True)], apis)
-        for result in (first, second, guess):
+            guessed = replace(guessed, values=values(Variant.LETTERS))
+            [guess] = release.render([guessed])
+        for result in (first, guess):
             if result.complaint:
                 raise self._failure(result, draft, guessing)
         if guessing and unknown:
             self._check_objects_are_settled(first, guess, unknown)
-        hidden = mask.objects
         if mask.complaint:  # the chart takes no stand-in, so any field may hold the value
-            hidden = tuple(_hollowed(raw, draft.secrets) for raw in first.objects)
+            mask = Result(tuple(map(_hollowed, first.objects)))
 
-        def beside(objects: tuple[Raw, ...], rendering: Rendering) -> Rendering:
-            return Rendering((*objects, *rendering.objects), rendering.edits)
+        def beside(result: Result, rendering: Rendering = draft.main) -> Rendering:
+            return Rendering((*result.objects, *rendering.objects), rendering.edits)
 
+        def probed(run: Run) -> Rendering | None:
+            [result] = release.render([run])
+            return None if result.complaint else beside(result)
+
+        repeated, probes = None, Probes()
+        if uses.may_seem_steady or steady.objects != first.objects:
+            runs = self._probes(main, guessed)
+            second, *_ = release.render([replace(main, repeat=True), *runs.values()])
+            if second.complaint and hiding:
+                raise self._refusal(second, replace(hidden, placeholders=guessing), draft)
+            if second.complaint:
+                raise self._failure(second, draft, guessing)
+            repeated = beside(second)
+            probes = Probes(**{name: probed(run) for name, run in runs.items()})
         return replace(
             draft,
-            main=beside(first.objects, draft.main),
-            repeated=beside(second.objects, draft.main),
-            guessed=draft.guessed and beside(guess.objects, draft.guessed),
-            masked=beside(hidden, draft.main) if hiding else None,
+            main=beside(first),
+            repeated=repeated,
+            guessed=draft.guessed and beside(guess, draft.guessed),
+            masked=beside(mask) if hiding else None,
+            probes=probes,
+            chart=ChartFacts(inputs, revision, tells_upgrades=uses.phase or uses.revision),
             warnings=(*draft.warnings, *self._warnings, *first.warnings),
         )
 
+    def _probes(self, main: Run, guessed: Run) -> dict[str, Run]:
+        """By their names in `Probes`."""
+        steady = replace(main, mode=Mode.STEADY)
+        runs = {"steady": steady, "traced": replace(main, mode=Mode.TRACED)}
+        if main.uses.hidden_calls:
+            runs["steady_again"] = replace(steady, repeat=True)
+        if guessed is not main:
+            runs["steady_guessed"] = replace(guessed, mode=Mode.STEADY)
+        if "lookup" in main.uses.functions and not self._release.looks_up:
+            runs["finding"] = replace(main, mode=Mode.FINDING)
+        return runs
+
     def _failure(self, result: Result, draft: Draft, guessing: bool) -> InputError:
-        error = self._release.failure(result, draft.secrets)
+        error = self._template.failure(result, draft.secrets)
         note = " (placeholders stood in for values that this render cannot know)" * guessing
         return InputError(Problem(each.message + note, each.origin) for each in error.problems)
 
-    def _refusal(self, real: Result, masked: Run, apis: frozenset[str], draft: Draft) -> InputError:
+    def _refusal(self, real: Result, masked: Run, draft: Draft) -> InputError:
         """A chart can put a value in its message in any form, so only one that it gave without
         seeing the sensitive values is passed on."""
-        [result] = self._release.render([masked], apis)
+        [result] = self._release.render([masked])
         if result.complaint:
-            return self._release.failure(result)
+            return self._template.failure(result)
         place = re.search(r"[\w./-]+/templates/[\w./-]+(:[0-9]+)?", real.complaint)
         where = f" in {place[0]}" if place and not any(s in place[0] for s in draft.secrets) else ""
         message = f"helm: the chart refuses a sensitive value{where}; its message may quote the "
         message += "value, so run `helm template` yourself to read it"
-        return InputError(Problem(message, self._release.origin))
+        return InputError(Problem(message, self._template.origin))
 
     def _check_objects_are_settled(
-        self, first: Result, guess: Result, unknown: Sequence[Reference]
+        self, first: Result, guess: Result, unknown: Sequence[tuple[str, str]]
     ) -> None:
-        marks = [placeholders.unknown(each, Variant.MAIN)[:12] for each in unknown]
+        marks = [placeholder[:12] for _, placeholder in unknown]
         names = " ".join(
             str(raw.manifest["metadata"].get(key))
             for raw in first.objects
@@ -118,13 +184,13 @@ class HelmComponent:
         if any(mark in names for mark in marks) or (
             len(first.objects) != len(guess.objects) and not self._veiled
         ):
-            message = f"{', '.join(map(str, unknown))} would decide which objects this chart makes"
-            raise InputError(Problem(f"{message}; use an input", self._release.origin))
+            outputs = ", ".join(name for name, _ in unknown)
+            message = f"{outputs} would decide which objects this chart makes"
+            raise InputError(Problem(f"{message}; use an input", self._template.origin))
 
 
-def _hollowed(raw: Raw, secrets: frozenset[str]) -> Raw:
-    head = {key: raw.manifest[key] for key in ("apiVersion", "kind", "metadata")}
-    return replace(raw, manifest=blanked(head, secrets))
+def _hollowed(raw: Raw) -> Raw:
+    return replace(raw, manifest=identity_of(raw.manifest))
 
 
 def _values_in(data: bytes, file: str) -> list[Json]:
