@@ -78,7 +78,9 @@ def assemble(
                 shared=in_crds,
             )
             random_name = NAME in item.unstable
-            if names_a_secret(manifest, twins) and not role.dropped:
+            if role.hook and role.hook.runs_once:  # nothing refers to it, so any name will do
+                random_name |= NAME in (*item.sensitive, *item.unknown)
+            if names_a_secret(manifest, twins) and not (random_name or role.dropped):
                 message = f"a sensitive value reaches the name of this {ref.kind}"
                 problems.add(f"{message}, and names cannot be hidden", raw.origin)
             elif raw.moments:
@@ -200,11 +202,13 @@ def _of_hook(item: DesiredObject, hook: Hook) -> DesiredObject:
 
 def _named_steadily(item: DesiredObject, twins: Twins, occasion: Json) -> DesiredObject:
     """Charts often end a Job's name at random; it could then never be found again."""
-    names = (each["metadata"]["name"] for each in (twins.repeated, twins.masked) if each)
+    others = (twins.repeated, twins.masked, twins.guessed)
+    names = (each["metadata"]["name"] for each in others if each)
     columns = zip(item.ref.name.split("-"), *(name.split("-") for name in names), strict=False)
     stem = "-".join(same[0] for same in takewhile(lambda parts: len(set(parts)) == 1, columns))
     return replace(
         duplicates.renamed(item, f"{stem[:57] or 'hook'}-{digest(occasion)[:5]}"),
+        unknown=_without(item.unknown, (NAME,)),
         unstable=_without(item.unstable, (NAME,)),
         sensitive=_without(item.sensitive, (NAME,)),
     )

@@ -27,9 +27,9 @@ def with_shared_definitions(
 ) -> Iterator[DesiredComponent]:
     """Several charts can bring one CRD in `crds/`. Any other source goes first, then the first."""
     definitions = [each for c in components for each in c.objects if each.ref.type == CRD]
-    chosen = {
-        item.ref: item for item in reversed(sorted(definitions, key=lambda each: each.shared))
-    }
+    chosen: dict[ObjectRef, DesiredObject] = {}
+    for item in sorted(definitions, key=lambda each: each.shared):
+        chosen.setdefault(item.ref, item)
     for component in components:
         spare = {
             item.ref: item
