@@ -1,0 +1,8 @@
+{{- define "job" }}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - {name: main, image: "registry.example/tool:1", args: [{{ . | quote }}]}
+{{- end }}
