@@ -9,8 +9,8 @@ from asbuilt.instances.read import Reader
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import (
-    generated,
     notices,
+    operators,
     ownerless,
     readers,
     removals,
@@ -48,7 +48,7 @@ def assess(
 ) -> Effects:
     reader = Reader(cluster)
     changing = [step for step in steps.values() if step.change]
-    configs = generated.configs(cluster, changing) | configs_of(changing)
+    configs = operators.configs(cluster, changing) | configs_of(changing)
     owners = [(step, replace(situation, configs=configs)) for step, situation in owners]
     left = ownerless.find(cluster, record, changing, (each.entry for each in going))
     going = [*left.removals, *going]
