@@ -1,1 +1,8 @@
 """Helm charts: fetching them, and rendering them as Helm would."""
+
+from typing import TYPE_CHECKING
+
+from asbuilt import moved
+
+if not TYPE_CHECKING:  # or a misspelt import from here would pass the type check
+    __getattr__ = moved.forwarding(__name__)
