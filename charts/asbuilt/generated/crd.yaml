@@ -129,11 +129,15 @@ spec:
                         type: string
                         description: "Default: found from the source's URL."
                     type: object
+                  none:
+                    description: "Only Git is used, as with a deploy token: no comments, and every commit counts as a push."
+                    properties: {}
+                    type: object
                 type: object
                 description: Where pull requests are. Inferred for the public hosts.
                 x-kubernetes-validations:
-                - rule: "[has(self.github), has(self.gitlab), has(self.gitea)].exists_one(given, given)"
-                  message: set exactly one of github, gitlab, gitea
+                - rule: "[has(self.github), has(self.gitlab), has(self.gitea), has(self.none)].exists_one(given, given)"
+                  message: set exactly one of github, gitlab, gitea, none
               interval:
                 default: 30s
                 description: How often to poll the repository.

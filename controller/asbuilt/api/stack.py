@@ -1,23 +1,23 @@
 """The Stack resource. The CRD is made from these models, descriptions and rules included."""
 
-import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from asbuilt.blueprint.union import Model, Union
+from asbuilt.core.durations import PART
+from asbuilt.core.durations import seconds as seconds
 from asbuilt.plan.review import Mode
 
 API_VERSION = "asbuilt.dev/v1alpha1"
 
 # Annotations through which the steering commands talk to the controller.
 APPROVE = "asbuilt.dev/approve"  # the digest of the one plan that may pass
+APPROVED_BY = "asbuilt.dev/approved-by"  # the user who approved it, by their own word
 SYNC = "asbuilt.dev/sync"  # any new value asks for a fetch and a fresh plan
 FINALIZER = "asbuilt.dev/destroy"
 
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_DURATION = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)"
 _URL = (
     r"^(https?://[^-@/ ][^@/ ]*/|ssh://([^-:@/ ][^:@/ ]*@)?[^-@/ ][^@/ ]*/|file:///|/"
     r"|([a-zA-Z0-9_][^:@/ ]*@)?[a-zA-Z0-9_][^:@/ ]*:/?[^-:/ ])"
@@ -35,14 +35,10 @@ Duration = Annotated[
     str,
     Field(
         max_length=20,
-        pattern=f"^(?:{_DURATION})+$",
+        pattern=f"^(?:{PART})+$",
         json_schema_extra=_rule("duration(self) >= duration('100ms')", "must be 100ms or more"),
     ),
 ]
-
-
-def seconds(duration: str) -> float:
-    return sum(float(n) * _UNIT_SECONDS[unit] for n, unit in re.findall(_DURATION, duration))
 
 
 class ApplyMode(StrEnum):
@@ -95,10 +91,15 @@ class ForgeSite(Model):
     )
 
 
+class NoForge(Model):
+    """Only Git is used, as with a deploy token: no comments, and every commit counts as a push."""
+
+
 class ForgeChoice(Union):
     github: ForgeSite | None = None
     gitlab: ForgeSite | None = None
     gitea: ForgeSite | None = None
+    none: NoForge | None = None
 
     @property
     def site(self) -> ForgeSite:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from asbuilt.api.forge import forge_of
 from asbuilt.api.stack import API_VERSION, StackSpec
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import NAMESPACE, SECRET, STACK, Manifest, ObjectRef, StackId
-from asbuilt.forge.connect import connect, infer_kind
-from asbuilt.forge.model import ForgeKind
+from asbuilt.forge.connect import infer_kind
 from asbuilt.git.remote import Address, Credentials, Remote
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
@@ -100,7 +100,9 @@ def create(cluster: Cluster, objects: list[Manifest]) -> None:
 def has_forge(stack: Manifest) -> bool:
     spec = stack["spec"]
     source = spec["source"]
-    return "forge" in spec or bool(infer_kind(source["url"]) and "secretRef" in source)
+    if "forge" in spec:
+        return "none" not in spec["forge"]
+    return bool(infer_kind(source["url"]) and "secretRef" in source)
 
 
 def _is_missing(cluster: Cluster, ref: ObjectRef) -> bool:
@@ -121,8 +123,6 @@ def _checked(spec: Manifest, secret: Mapping[str, bytes]) -> StackSpec:
         Address.parse(parsed.source.url),
         Credentials(identity=keys["identity"], known_hosts=keys["known_hosts"]),
     )
-    if parsed.forge:
-        kind, api_url = ForgeKind(parsed.forge.chosen), parsed.forge.site.api_url
-        if forge := connect(parsed.source.url, kind, api_url, secret):
-            forge.close()
+    if forge := forge_of(parsed, secret):
+        forge.close()
     return parsed

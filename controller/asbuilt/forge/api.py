@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 import httpx
 import pydantic
+from cachetools import LRUCache
 
 from asbuilt.core.objects import Json
 from asbuilt.forge.model import ForgeRefusedError, ForgeUnavailableError
@@ -23,11 +24,12 @@ _LONGEST_PAUSE = 3600
 _MOST_PAGES = 200
 _MOST_REDIRECTS = 3
 _CACHED_BYTES = 32 << 20
+WITHOUT_FORGE = "to use Git alone, as with a deploy token, set `forge: {none: {}}`"
 _ADVICE = {
-    401: "check the token or app key in the source's Secret",
-    403: "check the token's permissions",
+    401: f"check the token or app key in the source's Secret; {WITHOUT_FORGE}",
+    403: f"check the token's permissions; {WITHOUT_FORGE}",
     404: "check the URL, `forge` and its apiURL, that the token may see the repository, "
-    "and that it is not empty",
+    f"and that it is not empty; {WITHOUT_FORGE}",
 }
 
 
@@ -61,6 +63,9 @@ class _Reply:
     etag: str
     next_query: bytes
 
+    def size(self) -> int:
+        return len(self.content) + 4096
+
 
 class Api:
     def __init__(
@@ -82,7 +87,7 @@ class Api:
             timeout=httpx.Timeout(30, connect=5),
             headers={"User-Agent": "asbuilt", "Accept": "application/json", **(headers or {})},
         )
-        self._cache: dict[str, _Reply] = {}  # least recently used first
+        self._cache: LRUCache[str, _Reply] = LRUCache(_CACHED_BYTES, _Reply.size)
         self._cache_lock = threading.Lock()
         self._paused_until = 0.0
         self._backoff = _FIRST_BACKOFF
@@ -125,7 +130,8 @@ class Api:
         self._client.close()
 
     def _read(self, url: httpx.URL) -> _Reply:
-        known = self._cache.get(str(url))
+        with self._cache_lock:
+            known = self._cache.get(str(url))
         response = self._send("GET", url, {"If-None-Match": known.etag} if known else {}, None)
         if known and response.status_code == 304:
             reply = known
@@ -139,11 +145,8 @@ class Api:
     def _remember(self, url: httpx.URL, reply: _Reply | None) -> None:
         with self._cache_lock:
             self._cache.pop(str(url), None)
-            if reply:
+            if reply and reply.size() <= _CACHED_BYTES:
                 self._cache[str(url)] = reply
-                size = sum(len(each.content) + 4096 for each in self._cache.values())
-                while size > _CACHED_BYTES:
-                    size -= len(self._cache.pop(next(iter(self._cache))).content) + 4096
 
     def _send(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: Json

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Generic, TypeVar
 
+from cachetools import LRUCache
+
 from asbuilt.forge.api import Api
 from asbuilt.forge.model import PLAN_LABEL, Comment, PullRequest, Status
 
@@ -18,20 +20,19 @@ _DOUBT_SECONDS = 300
 
 
 class _Recent(Generic[K, V]):
+    """A cache that threads may share."""
+
     def __init__(self) -> None:
-        self._items: dict[K, V] = {}
+        self._items: LRUCache[K, V | None] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
 
     def get(self, key: K) -> V | None:
-        return self._items.get(key)
+        with self._lock:
+            return self._items.get(key)
 
     def put(self, key: K, value: V | None) -> None:
         with self._lock:
-            self._items.pop(key, None)
-            if value is not None:
-                self._items[key] = value
-            if len(self._items) > _REMEMBERED:
-                del self._items[next(iter(self._items))]
+            self._items[key] = value
 
 
 class BaseForge(ABC):

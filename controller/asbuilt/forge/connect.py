@@ -3,14 +3,15 @@
 import re
 import ssl
 from collections.abc import Mapping
-from typing import NamedTuple, assert_never
+from typing import assert_never
 from urllib.parse import urlsplit
 
 import httpx
 
 from asbuilt.core.errors import InputError
+from asbuilt.core.urls import Url, split_url
 from asbuilt.forge import github
-from asbuilt.forge.api import Api, Clock, Credentials, FixedToken
+from asbuilt.forge.api import WITHOUT_FORGE, Api, Clock, Credentials, FixedToken
 from asbuilt.forge.gitea import Gitea
 from asbuilt.forge.gitlab import GitLab
 from asbuilt.forge.model import Forge, ForgeKind
@@ -25,14 +26,12 @@ _PUBLIC_HOSTS = {
 _APP_KEYS = ("githubAppID", "githubAppPrivateKey")
 
 
-class _Location(NamedTuple):
-    host: str
-    site: str  # the scheme, host and port of the web interface
-    path: str
+def is_app(secret: Mapping[str, bytes]) -> bool:
+    return any(key in secret for key in _APP_KEYS)
 
 
 def infer_kind(url: str) -> ForgeKind | None:
-    host = location.host if (location := _locate(url)) else ""
+    host = location.host if (location := split_url(url)) else ""
     return ForgeKind.GITHUB if host.endswith(".ghe.com") else _PUBLIC_HOSTS.get(host)
 
 
@@ -45,35 +44,38 @@ def connect(
 ) -> Forge | None:
     """Makes no request. None if no forge is named, and none can be inferred and used."""
     token = _text(secret, "password")
-    is_app = any(key in secret for key in _APP_KEYS)
+    app = is_app(secret)
     if kind is None:
-        kind = ForgeKind.GITHUB if is_app else infer_kind(url)
-        if kind is None or not (token or is_app):
+        kind = ForgeKind.GITHUB if app else infer_kind(url)
+        if kind is None or not (token or app):
             return None
-    location = _locate(url)
-    if location is None or not re.fullmatch(r"[\w.~+-]+(/[\w.~+-]+)+", location.path):
+    location = split_url(url)
+    path = location.repository if location and location.host else ""
+    if location is None or not re.fullmatch(r"[\w.~+-]+(/[\w.~+-]+)+", path):
         raise InputError(
-            f"a {kind} forge needs a source URL like https://HOST/OWNER/REPOSITORY.git"
+            f"a {kind} forge needs a source URL like https://HOST/OWNER/REPOSITORY.git; "
+            f"{WITHOUT_FORGE}"
         )
-    if not token and not (is_app and kind is ForgeKind.GITHUB):
+    if not token and not (app and kind is ForgeKind.GITHUB):
         raise InputError(f"a {kind} forge needs a token; put it in the source Secret's `password`")
+    site = _site(location)
     api_url = _checked(api_url) if api_url else ""
     tls, clock = _tls(secret), clock or Clock()
-    *prefix, owner, name = location.path.split("/")
+    *prefix, owner, name = path.split("/")
     repository = f"{owner}/{name}"
     credentials: Credentials = FixedToken(token)
     match kind:
         case ForgeKind.GITEA:
-            root = api_url.removesuffix("/api/v1") or "/".join([location.site, *prefix])
+            root = api_url.removesuffix("/api/v1") or "/".join([site, *prefix])
             return Gitea(Api(f"{root}/api/v1", credentials, tls, clock), repository)
         case ForgeKind.GITLAB:
-            root = api_url.removesuffix("/api/v4") or location.site
-            project = f"/{location.path}".removeprefix(urlsplit(root).path + "/").lstrip("/")
+            root = api_url.removesuffix("/api/v4") or site
+            project = f"/{path}".removeprefix(urlsplit(root).path + "/").lstrip("/")
             api = Api(f"{root}/api/v4", credentials, tls, clock)
-            return GitLab(api, project, f"{location.site}/{location.path}")
+            return GitLab(api, project, f"{site}/{path}")
         case ForgeKind.GITHUB:
             root = api_url or _github_api(location)
-            if is_app:
+            if app:
                 as_app = Api(root, _app_key(secret, clock), tls, clock, headers=github.HEADERS)
                 installation = _text(secret, "githubAppInstallationID")
                 credentials = github.AppInstallation(as_app, installation, repository)
@@ -84,21 +86,11 @@ def connect(
             assert_never(kind)
 
 
-def _locate(url: str) -> _Location | None:
-    if "://" not in url and (short := re.fullmatch(r"([^/:]+):(.+)", url)):
-        url = f"ssh://{short[1]}/{short[2]}"
-    try:
-        parts = urlsplit(url)
-        host, _port = parts.hostname, parts.port
-    except ValueError:
-        return None
-    if not host:
-        return None
-    if parts.scheme in ("http", "https"):
-        site = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    else:
-        site = f"https://[{host}]" if ":" in host else f"https://{host}"
-    return _Location(host, site, parts.path.strip("/").removesuffix(".git"))
+def _site(location: Url) -> str:
+    """The scheme, host and port of the web interface."""
+    if location.scheme in ("http", "https"):
+        return f"{location.scheme}://{location.authority}"
+    return f"https://{location._replace(port=None).authority}"
 
 
 def _checked(api_url: str) -> str:
@@ -111,12 +103,12 @@ def _checked(api_url: str) -> str:
     raise InputError("the forge's apiURL must be an http:// or https:// URL with no credentials")
 
 
-def _github_api(location: _Location) -> str:
+def _github_api(location: Url) -> str:
     if location.host in ("github.com", "ssh.github.com"):
         return "https://api.github.com"
     if location.host.endswith(".ghe.com"):
         return f"https://api.{location.host}"
-    return f"{location.site}/api/v3"
+    return f"{_site(location)}/api/v3"
 
 
 def _app_key(secret: Mapping[str, bytes], clock: Clock) -> github.AppKey:

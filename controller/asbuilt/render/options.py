@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
+from asbuilt.core.urls import is_allowed, split_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +36,9 @@ class RenderOptions:
     def check_host(self, url: str, origin: Origin | None) -> None:
         if self.allowed_hosts is None:
             return
-        try:
-            parts = urlsplit(url)
-            host, port = parts.hostname or "", parts.port
-        except ValueError:
-            host, port = "", None
-        if not host or "\\" in url:
+        parts = split_url(url)
+        if parts is None or not (host := parts.host):
             raise InputError(Problem("cannot tell which host this address names", origin))
-        allowed = {name.lower() for name in self.allowed_hosts}
-        if host not in allowed and f"{host}:{port}" not in allowed:
+        if not is_allowed(parts.authority, self.allowed_hosts):
             message = f"the controller may not fetch from {host}; run it with --allow-host {host}"
             raise InputError(Problem(message, origin))

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import orjson
+from cachetools import LRUCache
 
 from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Origin, Problem, TemporaryError
@@ -25,7 +26,7 @@ _UNREACHABLE = re.compile(
 )
 
 # A published version never changes. The login is part of the key, so no stack gains by another's.
-_archives: dict[str, bytes] = {}
+_archives: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
 _archives_lock = threading.Lock()
 
 
@@ -47,8 +48,9 @@ def pull(
         raise InputError(Problem(str(error), origin)) from None
     program = helm_program(origin)
     key = digest([program, repo, name, version, login, options.allowed_hosts is None])
-    if cached := _archives.get(key):
-        return cached
+    with _archives_lock:
+        if cached := _archives.get(key):
+            return cached
     with tempfile.TemporaryDirectory(prefix="asbuilt-") as folder:
         try:
             archive = _pull(program, repo.rstrip("/"), name, version, login, options, Path(folder))
@@ -62,11 +64,9 @@ def pull(
             if secret and not options.read_secret:
                 message += f" (without a cluster, the Secret {secret} is not read)"
             raise InputError(Problem(message, origin)) from None
-    if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+\S*", version):
+    if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+\S*", version) and len(archive) <= _CACHE_BYTES:
         with _archives_lock:
             _archives[key] = archive
-            while sum(map(len, _archives.values())) > _CACHE_BYTES:
-                del _archives[next(iter(_archives))]
     return archive
 
 
