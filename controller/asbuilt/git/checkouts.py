@@ -1,6 +1,8 @@
 """Folders that hold one tree each, shared by everyone who reads that tree."""
 
 import contextlib
+import hashlib
+import os
 import re
 import shutil
 import threading
@@ -11,18 +13,21 @@ from pathlib import Path
 from asbuilt.core.errors import InputError
 from asbuilt.git.command import Result
 from asbuilt.git.errors import DamagedError
-from asbuilt.git.mirror import Mirror
+from asbuilt.git.mirror import ATTRIBUTES, Mirror
 
 _KEPT_IDLE = 3
 _MOST_BYTES = 2 << 30
 _MOST_FILES = 250_000
-_UNWRITABLE = re.compile("invalid path|File name too long")
+_UNWRITABLE = re.compile("invalid path|File name too long|no valid working-tree-encoding")
+_UNREAD_OBJECT = re.compile("(?<!warning: )unable to")
 
 
 @dataclass
 class _Slot:
     readers: int = 0
     filled: bool = False
+    # What `_modified` gave straight after the files were written.
+    modified: dict[bytes, bytes] | None = None
     filling: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -49,7 +54,7 @@ class Checkouts:
             with slot.filling:
                 if not (slot.filled and self.path(tree).is_dir()):
                     self._fill(tree)
-                    slot.filled = True
+                    slot.modified, slot.filled = self._modified(tree), True
             yield self.path(tree)
         finally:
             with self._lock:
@@ -60,10 +65,28 @@ class Checkouts:
 
     def verify(self, tree: str) -> None:
         """Call before acting on what was read: a file lost from the disk is not a deletion."""
-        index = self._folder / tree / "index"
-        if self._git(tree, "diff-files", "--quiet").status != 0 or not index.exists():
-            self._slots[tree].filled = False
+        slot, modified = self._slots[tree], self._modified(tree)
+        if modified is None or modified != slot.modified:
+            slot.filled = False
             raise DamagedError("files in the cache folder were changed or lost; restoring them")
+
+    def _modified(self, tree: str) -> dict[bytes, bytes] | None:
+        """A digest of each file that git calls modified; None if a file or the index is lost.
+
+        git calls a fresh file modified if its attributes do not lead back to what was committed,
+        as for one that was committed with CRLF and is now marked as `text`.
+        """
+        listing = self._git(tree, "diff-files", "-z", "--name-only")
+        if listing.status != 0 or not (self._folder / tree / "index").exists():
+            return None
+        digests = {}
+        for name in listing.output.split(b"\0")[:-1]:
+            try:
+                with (self.path(tree) / os.fsdecode(name)).open("rb") as file:
+                    digests[name] = hashlib.file_digest(file, "sha256").digest()
+            except OSError:
+                return None
+        return digests
 
     def _idle(self) -> list[str]:
         return [tree for tree, slot in self._slots.items() if not slot.readers]
@@ -77,19 +100,29 @@ class Checkouts:
 
     def _fill(self, tree: str) -> None:
         self._check_size(tree)
-        # Without a sound index git would leave the last tree's files lying among the new ones.
-        if not (self._folder / tree / "index").exists() or self._write(tree).status != 0:
+        if not self._can_update(tree) or self._write(tree).status != 0:
             shutil.rmtree(self._folder / tree, ignore_errors=True)
             result = self._write(tree)
             if result.status != 0 and _UNWRITABLE.search(result.complaint):
                 raise InputError(f"the commit cannot be checked out: {result.complaint}")
             self._mirror.sound(result)
 
+    def _can_update(self, tree: str) -> bool:
+        # Without a sound index git would leave the last tree's files lying among the new ones.
+        if not (self._folder / tree / "index").exists():
+            return False
+        # Nor does it write a file again when only its attributes have changed.
+        attributes = f":(top,glob)**/{ATTRIBUTES}"
+        return (
+            self._git(tree, "diff-index", "--cached", "--quiet", tree, "--", attributes).status == 0
+        )
+
     def _write(self, tree: str) -> Result:
         self.path(tree).mkdir(parents=True, exist_ok=True, mode=0o700)
         result = self._git(tree, "read-tree", "--reset", "-u", "--end-of-options", tree)
         # git can complain of an object that it cannot read, and still exit with 0.
-        return result._replace(status=result.status or int("unable to" in result.complaint))
+        unread = bool(_UNREAD_OBJECT.search(result.complaint))
+        return result._replace(status=result.status or int(unread))
 
     def _check_size(self, tree: str) -> None:
         listing = self._mirror.read("ls-tree", "-r", "--format=%(objectsize)", tree)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import threading
 from collections.abc import Mapping
@@ -9,16 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asbuilt.core.errors import InputError
+from asbuilt.git import redirects
 from asbuilt.git.command import Commands, Result, SilentError
 from asbuilt.git.errors import DamagedError, RemoteError, remote_fault
 from asbuilt.git.remote import Remote
 
+ATTRIBUTES = ".gitattributes"
 _REMOTE_HEAD = "refs/remote/HEAD"
 # As a pattern, HEAD may be missing, which it is in an empty repository.
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD*:{_REMOTE_HEAD}*")
 # A detached collection would outlive the command, and nobody would reap it.
 _SETTINGS = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
 _REMEMBERED = 256
+_REDIRECTED = re.compile(r"returned error: 30[12378]")
 
 
 class MergeConflictError(InputError):
@@ -102,9 +106,22 @@ class Mirror:
         return self.read("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}").text
 
     def _changed(self, old: str, new: str) -> tuple[str, ...]:
-        """The paths that differ between two commits or trees. A rename is both of its paths."""
-        listing = self.read("diff-tree", "-r", "-z", "--name-only", "--end-of-options", old, new)
-        return tuple(os.fsdecode(listing.output).split("\0")[:-1])
+        """The files whose checkouts may differ between two commits or trees.
+
+        A rename is both of its paths.
+        """
+        paths = self._names("diff-tree", old, new)
+        # Attributes such as `eol` change how the files beside and below them are written.
+        folders = tuple(
+            path.removesuffix(ATTRIBUTES) for path in paths if path.split("/")[-1] == ATTRIBUTES
+        )
+        if folders:
+            paths += [path for path in self._names("ls-tree", new) if path.startswith(folders)]
+        return tuple(dict.fromkeys(paths))
+
+    def _names(self, command: str, *trees: str) -> list[str]:
+        listing = self.read(command, "-r", "-z", "--name-only", "--end-of-options", *trees)
+        return os.fsdecode(listing.output).split("\0")[:-1]
 
     def _merge(self, base: str, head: str) -> str:
         """The tree that merging `head` into `base` would give."""
@@ -183,15 +200,28 @@ class Mirror:
 
     def _ask_remote(self, folder: Path, *command: str, names: list[str]) -> Result:
         """Raises for the other side's faults. What is left is this copy's."""
-        url = self._remote.address.url
-        arguments = [f"--git-dir={folder}", *_SETTINGS, *command, "--end-of-options", url, *names]
+        arguments = [f"--git-dir={folder}", *_SETTINGS, *command, "--end-of-options"]
+        remote = self._remote
+        result = self._run_against(remote, arguments, names)
+        if result.status != 0 and _REDIRECTED.search(result.complaint):
+            remote = redirects.follow(remote)
+            result = self._run_against(remote, arguments, names)
+        if result.status != 0 and (fault := remote_fault(result.complaint)):
+            if remote.credentials is not self._remote.credentials:
+                fault = (
+                    f"it redirects to {remote.address.url}, which cannot be fetched without the "
+                    "credentials; if that server should have them, make it the source's URL"
+                )
+            raise RemoteError(f"cannot fetch {self._remote.address.url}: {fault}")
+        return result
+
+    def _run_against(self, remote: Remote, arguments: list[str], names: list[str]) -> Result:
+        url = remote.address.url
         try:
-            with self._remote.environment() as environment:
-                result = self._commands.run(arguments, environment, self._remote.silence_seconds)
+            with remote.environment() as environment:
+                command = [*arguments, url, *names]
+                return self._commands.run(command, environment, remote.silence_seconds)
         except SilentError as error:
             raise RemoteError(
                 f"cannot fetch {url}: {error}; check that the server is up"
             ) from error
-        if result.status != 0 and (fault := remote_fault(result.complaint)):
-            raise RemoteError(f"cannot fetch {url}: {fault}")
-        return result

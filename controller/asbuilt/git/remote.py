@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Self
-from urllib.parse import urlsplit
 
 from asbuilt.core.errors import InputError
+from asbuilt.core.urls import Url, split_url
 
-_SCP_LIKE = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]*):(?![:-]|//)(?P<path>\S+)")
 _SSH_OPTIONS = (
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
@@ -42,27 +41,18 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, url: str) -> Self:
         """Refuses what git would read as an option or a helper. Errors never quote the URL."""
-        if found := _SCP_LIKE.fullmatch(url):
-            return cls(url, Scheme.SSH, found["host"].lower(), _bare(found["path"]))
-        if url.startswith(("/", "file:///")) and url.isprintable():
-            return cls(url, Scheme.FILE, "", _bare(url.removeprefix("file://")))
-        try:
-            parts = urlsplit(url)
-            scheme, host, _ = Scheme(parts.scheme), parts.hostname or "", parts.port
-        except ValueError:
-            scheme, host = Scheme.FILE, ""
-        plain = re.fullmatch(r"[a-z]+://[\w\[][^\s?#]*", url) and re.match(r"[\w:]", host)
-        if scheme is Scheme.FILE or not plain:
+        parts = split_url(url)
+        if parts is None or not _is_plain(url, parts):
             raise InputError(
                 "the repository's URL must look like https://host/path, "
                 "ssh://user@host/path or user@host:path"
             )
-        if parts.password is not None or (parts.username and scheme is not Scheme.SSH):
+        if parts.has_password or (parts.user and parts.scheme != Scheme.SSH):
             raise InputError(
                 "the repository's URL holds a credential; put it in the source Secret, "
                 "as `username` and `password`"
             )
-        return cls(url, scheme, host, _bare(parts.path))
+        return cls(url, Scheme(parts.scheme), parts.host, parts.repository)
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +78,14 @@ class Remote:
                 f"`ssh-keyscan {self.address.host}`) in the source Secret"
             )
 
+    def authorization(self) -> str:
+        """The value of the HTTP header; empty if there is no login."""
+        if self.address.scheme in (Scheme.HTTP, Scheme.HTTPS) and (
+            login := self.credentials.login()
+        ):
+            return f"Basic {base64.b64encode(':'.join(login).encode()).decode()}"
+        return ""
+
     @contextlib.contextmanager
     def environment(self) -> Iterator[dict[str, str]]:
         """Variables for one git command. No credential is in its arguments, or outlives it."""
@@ -95,9 +93,9 @@ class Remote:
         variables = {"GIT_ALLOW_PROTOCOL": "http:https" if scheme is Scheme.HTTP else str(scheme)}
         # Ends a hung fetch even if this process is killed before it can.
         settings = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
-        if scheme in (Scheme.HTTP, Scheme.HTTPS) and (login := given.login()):
-            token = base64.b64encode(":".join(login).encode()).decode()
-            settings["http.extraHeader"] = f"Authorization: Basic {token}"
+        if authorization := self.authorization():
+            settings["http.extraHeader"] = f"Authorization: {authorization}"
+            settings["http.followRedirects"] = "false"  # git would take the header along
         with contextlib.ExitStack() as files:
 
             def write(content: bytes) -> str:
@@ -118,5 +116,10 @@ class Remote:
             yield variables
 
 
-def _bare(path: str) -> str:
-    return path.strip("/").removesuffix(".git")
+def _is_plain(url: str, parts: Url) -> bool:
+    if parts.scheme == Scheme.FILE:
+        return not parts.host and url.isprintable()
+    if not re.match(r"[^:]*://", url):
+        return parts.scheme == Scheme.SSH  # user@host:path
+    written = re.fullmatch(r"(https?|ssh)://[\w\[][^\s?#]*", url)
+    return bool(written and re.match(r"[\w:]", parts.host))
