@@ -15,17 +15,20 @@ from asbuilt.plan.changes import recorded_form
 from asbuilt.plan.work import ComponentWork, Step
 from asbuilt.record import store
 from asbuilt.record.model import (
+    ALL_CONTENT,
     ComponentState,
     Entry,
     HookRound,
     Provenance,
     Record,
     Release,
+    Unconfirmed,
     is_commit,
 )
 
 _RELEASES_KEPT = 100
 _TEMPLATES_KEPT = 20
+_UNCONFIRMED_KEPT_SECONDS = 24 * 3600
 
 
 class Journal:
@@ -129,6 +132,18 @@ class Journal:
             elif entry:
                 self._draft.entries[ref] = _hook_entry(ref, component)
 
+    def note_unconfirmed(self, entries: Iterable[Entry], *, expire: bool) -> None:
+        """`expire` lets old notes go, which is not worth a write of its own."""
+        now = time.time()
+        with self._lock:
+            kept = {
+                ref: each
+                for ref, each in self._draft.unconfirmed.items()
+                if not expire or now - each.time < _UNCONFIRMED_KEPT_SECONDS
+            }
+            noted = {each.ref: Unconfirmed(each.ref, each.component, now) for each in entries}
+            self._draft = replace(self._draft, unconfirmed=kept | noted)
+
     def forget(self, ref: ObjectRef) -> None:
         with self._lock:
             self._draft.entries.pop(ref, None)
@@ -181,8 +196,7 @@ class Journal:
 
 def _hook_entry(ref: ObjectRef, component: str) -> Entry:
     """Nothing records which of its fields a chart filled with secrets, so plans show none."""
-    hidden = ("metadata.annotations", "spec", "data", "binaryData")
-    return Entry(ref, component, hidden=hidden, hook=True)
+    return Entry(ref, component, hidden=ALL_CONTENT, hook=True)
 
 
 def _copy(record: Record) -> Record:

@@ -14,6 +14,7 @@ from asbuilt.apply.session import Session
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import NAMESPACE, ObjectRef
 from asbuilt.kube.cluster import Cluster
+from asbuilt.plan import late_writes
 from asbuilt.plan.hooks import CHANGE
 from asbuilt.plan.work import Planned
 from asbuilt.record import store
@@ -79,6 +80,7 @@ class Apply:
             journal.announce(work)
             for ref in {hook.ref for hook in work.desired.hooks} - ordinary:
                 journal.claim_hook_object(ref, name)
+        journal.note_unconfirmed(late_writes.possible(planned), expire=not planned.plan.empty)
         for removal in planned.removals:
             journal.update_entry(removal.entry.ref, dropped=True)
         # The next plan would not see these objects leave, so the hooks that this owes are noted.

@@ -12,7 +12,16 @@ from asbuilt.core.objects import HPA, ObjectRef, StackId, dig
 from asbuilt.instances.model import may_own_pods
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_name
-from asbuilt.plan import effects, health, hook_state, hooks, other_tools, outputs, removals
+from asbuilt.plan import (
+    effects,
+    health,
+    hook_state,
+    hooks,
+    late_writes,
+    other_tools,
+    outputs,
+    removals,
+)
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import ComponentPlanner, is_counted
 from asbuilt.plan.forecast import Situation
@@ -32,7 +41,7 @@ def make_plan(
 ) -> Planned:
     """Render errors are raised. What the server rejects is in `plan.errors`."""
     options = options or PlanOptions()
-    record = store.load(cluster, stack) or Record(stack)
+    record = late_writes.recovered(cluster, store.load(cluster, stack) or Record(stack))
     key = record.key if record.version else None
     stepper = Stepper(cluster, record, options)
     given: Outputs = {
@@ -86,7 +95,7 @@ def plan_destroy(
     options: PlanOptions | None = None,
     component: str | None = None,
 ) -> Planned:
-    record = store.load(cluster, stack) or Record(stack)
+    record = late_writes.recovered(cluster, store.load(cluster, stack) or Record(stack))
     names = list(record.components)
     if component is not None:
         if component not in names:

@@ -16,6 +16,7 @@ from asbuilt.record.model import (
     Record,
     RecordedHook,
     Release,
+    Unconfirmed,
 )
 
 FORMAT = 1
@@ -32,6 +33,8 @@ def pack(record: Record) -> bytes:
         "history": record.history,
         "picked": record.picked,
     }
+    if record.unconfirmed:
+        document["unconfirmed"] = list(record.unconfirmed.values())
     return zlib.compress(orjson.dumps(document, default=list), level=2)
 
 
@@ -41,6 +44,7 @@ def unpack(packed: bytes, version: str) -> Record:
         document = orjson.loads(zlib.decompress(packed))
         entries = map(_entry, document["entries"])
         components = map(_component, document["components"])
+        unconfirmed = map(_unconfirmed, document.get("unconfirmed", ()))
         return Record(
             stack=StackId(*document["stack"]),
             key=base64.b64decode(document["key"]),
@@ -50,6 +54,7 @@ def unpack(packed: bytes, version: str) -> Record:
             history=tuple(Release(**_tuples(each)) for each in document["history"]),
             picked=tuple(ObjectRef(*ref) for ref in document["picked"]),
             version=version,
+            unconfirmed={each.ref: each for each in unconfirmed},
         )
     except (zlib.error, KeyError, TypeError, AttributeError) as error:
         raise ValueError("its content cannot be read") from error
@@ -64,6 +69,10 @@ def _stored(value: Entry | ComponentState) -> Json:
 def _entry(stored: Json) -> Entry:
     templates = tuple(Provenance(**each) for each in stored["templates"])
     return Entry(**_tuples(stored, ref=ObjectRef(*stored["ref"]), templates=templates))
+
+
+def _unconfirmed(stored: Json) -> Unconfirmed:
+    return Unconfirmed(**_tuples(stored, ref=ObjectRef(*stored["ref"])))
 
 
 def _component(stored: Json) -> ComponentState:

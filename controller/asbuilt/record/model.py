@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from asbuilt.core.hooks import Hook
 from asbuilt.core.objects import Json, Manifest, ObjectRef, StackId
 
+# An entry's `hidden`, where nothing tells which fields were filled with secrets.
+ALL_CONTENT = ("metadata.annotations", "spec", "data", "binaryData")
+
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
@@ -37,6 +40,15 @@ class Entry:
     # Set from before a replacement's delete until its successor exists: the values, by field path,
     # that only the old object has.
     replacing: dict[str, Json] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Unconfirmed:
+    """An object that an earlier apply may still create, whatever has become of its entry."""
+
+    ref: ObjectRef
+    component: str
+    time: float  # when that was last noticed, in seconds since the epoch
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,3 +112,4 @@ class Record:
     picked: tuple[ObjectRef, ...] = ()  # pods that may still carry our deletion cost
     version: str = ""  # the head Secret's resourceVersion; empty if never stored
     split: bool = False  # that version has parts beside its head
+    unconfirmed: dict[ObjectRef, Unconfirmed] = field(default_factory=dict, repr=False)
