@@ -5,7 +5,6 @@ Only what differs is walked and printed, so a small change in a huge object is q
 
 import json
 from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from asbuilt.core.fieldpath import MISSING
 from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import Json
 from asbuilt.plan.model import Action, ObjectChange
+from asbuilt.report.matching import runs
 
 _TEXT_CONTEXT = 3
 _LIST_CONTEXT = 1
@@ -76,10 +76,10 @@ def _maps(before: Json, after: Json, indent: str, item: bool = False) -> Iterato
 
 def _lists(before: list[Json], after: list[Json], indent: str) -> Iterator[Line]:
     pairs: list[tuple[Json, Json]] = []
-    for tag, i1, i2, j1, j2 in _opcodes([*map(_identity, before)], [*map(_identity, after)]):
-        old, new = before[i1:i2], after[j1:j2]
+    for run in runs([*map(_identity, before)], [*map(_identity, after)]):
+        old, new = [before[i] for i in run.old], [after[j] for j in run.new]
         unnamed_maps = all(isinstance(each, dict) and "name" not in each for each in old + new)
-        if tag == "equal" or (len(old) == len(new) and unnamed_maps):
+        if run.same or (len(old) == len(new) and unnamed_maps):
             pairs += zip(old, new, strict=True)
         else:
             pairs += [(each, MISSING) for each in old] + [(MISSING, each) for each in new]
@@ -109,32 +109,17 @@ def _texts(label: str, before: str, after: str, indent: str) -> Iterator[Line]:
         yield Line(" ", f"{label} {new_style}")
     else:
         yield from (Line("-", f"{label} {old_style}"), Line("+", f"{label} {new_style}"))
-    for tag, i1, i2, j1, j2 in _opcodes(old, new):
-        if tag != "equal":
-            yield from _signed("-", (indent + line for line in old[i1:i2]))
-            yield from _signed("+", (indent + line for line in new[j1:j2]))
+    for run in runs(old, new):
+        if not run.same:
+            yield from _signed("-", (indent + old[i] for i in run.old))
+            yield from _signed("+", (indent + new[j] for j in run.new))
             continue
-        same = old[i1:i2]
-        head = _TEXT_CONTEXT if i1 or j1 else 0
-        tail = _TEXT_CONTEXT if i2 < len(old) or j2 < len(new) else 0
+        same = [old[i] for i in run.old]
+        head = _TEXT_CONTEXT if run.old.start or run.new.start else 0
+        tail = _TEXT_CONTEXT if run.old.stop < len(old) or run.new.stop < len(new) else 0
         if (hidden := len(same) - head - tail) > 1:
             same = [*same[:head], f"… {hidden:,} unchanged lines", *same[len(same) - tail :]]
         yield from _signed(" ", (indent + line for line in same))
-
-
-def _opcodes(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
-    """difflib's, which takes quadratic time, on what lies between the common start and end."""
-    most = min(len(old), len(new))
-    start = next((i for i in range(most) if old[i] != new[i]), most)
-    end = next((i for i in range(most - start) if old[-1 - i] != new[-1 - i]), most - start)
-    old_end, new_end = len(old) - end, len(new) - end
-    if start:
-        yield "equal", 0, start, 0, start
-    matcher = SequenceMatcher(None, old[start:old_end], new[start:new_end])
-    for tag, i1, i2, j1, j2 in matcher.get_opcodes():
-        yield tag, start + i1, start + i2, start + j1, start + j2
-    if end:
-        yield "equal", old_end, len(old), new_end, len(new)
 
 
 def _block(value: Json, indent: str) -> Iterator[str]:
