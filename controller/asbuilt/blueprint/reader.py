@@ -9,20 +9,22 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from asbuilt.blueprint import inputs, rules
+from asbuilt.blueprint import inputs, pod_fields, rules
 from asbuilt.blueprint.expressions import Expander, Filling, Reference, Template, fill
 from asbuilt.blueprint.groups import Flavor
 from asbuilt.blueprint.hints import Problems
 from asbuilt.blueprint.inputs import Given, Resolved
+from asbuilt.blueprint.lookalikes import lookalikes
 from asbuilt.blueprint.model import Blueprint, Component, Input
 from asbuilt.blueprint.strict import Part, StackResource, complaints
 from asbuilt.blueprint.values import kind_of
 from asbuilt.core import fieldpath, limits
-from asbuilt.core.errors import InputError, Origin, Problem
+from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json, StackId, dig
 from asbuilt.core.yaml import Document, Location, load_one
 
 P = TypeVar("P", bound=Part)
+_MOST_WARNINGS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class CheckedBlueprint:
     needs: Mapping[str, tuple[str, ...]]  # the enabled components, each after those it needs
     references: Mapping[str, tuple[Reference, ...]]  # by component
     tree: Json
+    warnings: tuple[Notice, ...] = ()
 
     def is_sensitive(self, reference: Reference) -> bool:
         return rules.is_sensitive(self.tree, reference)
@@ -99,6 +102,7 @@ def read_blueprint(
         t.location for t in expander.templates if not check.check_template(t)
     }
     check.check_images()
+    warnings = [*pod_fields.check(tree, document, problems), *lookalikes(document)]
     templates = _by_component(tree, expander.templates)
     needs = check.needs(templates)
     for location, path in rules.paths_named(tree):
@@ -127,7 +131,9 @@ def read_blueprint(
         for name, found in templates.items()
     }
     values = {name: value for name, value in resolved.items() if value}
-    return CheckedBlueprint(model, document, values, needs, references, tree)
+    return CheckedBlueprint(
+        model, document, values, needs, references, tree, tuple(warnings[:_MOST_WARNINGS])
+    )
 
 
 def _check_size(tree: Json, document: Document) -> None:

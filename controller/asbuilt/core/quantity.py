@@ -12,6 +12,13 @@ _FACTORS |= {f"{unit}i": Fraction(1024) ** n for n, unit in enumerate("KMGTPE", 
 _HOLDERS = frozenset({"limits", "requests", "overhead", "sizeLimit", "divisor"})
 
 
+def parse(value: Json) -> Fraction | None:
+    """None if it is no quantity."""
+    text = re.sub(r"(?<=[0-9])\.(?![0-9])", "", str(value).strip())  # `1.Gi` is one too
+    found = _QUANTITY.fullmatch(text) if len(text) < 100 else None
+    return Fraction(found[1]) * _FACTORS[found[2]] if found else None
+
+
 def by_value(value: Json, is_quantity: bool = False) -> Json:
     """A pod template in which equal quantities compare equal."""
     if isinstance(value, dict):

@@ -93,7 +93,7 @@ class BlueprintDrafter:
             exports=tuple(self._exports(name, component)),
             group=workloads.facts,
             restart_on_config_change=component.restart_on_config_change,
-            warnings=(*warnings, *self._advice(name, component)),
+            warnings=(*warnings, *self._blueprint.warnings, *self._advice(name, component)),
             secrets=values.secrets(references),
         )
         if unknown or (hidden and (values.veiled or values.key is None)):
