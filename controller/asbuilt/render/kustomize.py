@@ -1,52 +1,32 @@
 """Builds a kustomization with the real program, after checking all that it would read."""
 
-import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from asbuilt.blueprint.hints import Problems
-from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
-from asbuilt.core.objects import Json
-from asbuilt.core.yaml import Document, Location, load_all
+from asbuilt.core.yaml import load_all
 from asbuilt.render import programs
 from asbuilt.render.draft import Raw
+from asbuilt.render.kustomize_survey import Survey
 from asbuilt.render.manifests import objects_in
 from asbuilt.render.options import RenderOptions
-from asbuilt.render.source import KUSTOMIZATIONS, Tree
-
-# Kustomize matches field names without regard to case.
-_BASES = frozenset({"resources", "bases", "components"})
-_PLUGINS = frozenset({"generators", "transformers", "validators"})
-_DATA = frozenset({"files", "envs", "env"})
-_FILES = frozenset(
-    {"crds", "configurations", "patchesstrategicmerge", "path", "paths", "targetfilepath"}
-)
-_NO_PATHS = frozenset({
-    "annotations", "commonannotations", "commonlabels", "fields", "fieldspecs", "labels",
-    "metadata", "pairs", "replicas", "target", "targets",
-})  # fmt: skip
-_URL = re.compile(r"(?:git::)?([a-z][a-z0-9+.-]*://.*)", re.IGNORECASE)
-_SCP = re.compile(r"(?:git::)?(?:[\w.-]+@([^/:]+)|(github\.com))[:/]", re.IGNORECASE)
-_ANCHOR = re.compile(rb"(?:^|[\s\[{,:])&[\w-]")
+from asbuilt.render.source import Tree
 
 
 def build(
     tree: Tree, folder: Path, options: RenderOptions, origin: Origin | None, warnings: list[Notice]
 ) -> tuple[Raw, ...]:
-    survey = _Survey(tree, options)
+    survey = Survey(tree.beyond_folder() if options.allowed_hosts is None else tree, options)
     top = Origin(tree.name(survey.kustomization(folder, origin)))
     survey.problems.check()
+    flags = _load_flags(survey, options)
     hosts = options.allowed_hosts if survey.remote or options.allowed_hosts is None else ()
     with tempfile.TemporaryDirectory(prefix="asbuilt-") as home:
         env = programs.environment(Path(home), hosts)
         try:
-            output = programs.run([*_program(top), str(folder)], env, Path(home))
+            output = programs.run([*_program(top), *flags, str(folder)], env, Path(home))
         except programs.ProgramError as error:
             complaint = programs.cleaned(error.complaint, survey.secret_values())
             complaint = complaint.replace(f"{tree.root}/", "")
@@ -58,6 +38,20 @@ def build(
     return tuple(objects_in(documents, warnings))
 
 
+def _load_flags(survey: Survey, options: RenderOptions) -> list[str]:
+    """Kustomize reads no file outside a kustomization's folder, or else any file at all. The
+    second is safe only where the survey has seen every path."""
+    if survey.outer_file is None:
+        return []
+    if survey.blind_spot and options.allowed_hosts is not None:
+        message = (
+            "the controller reads no file outside the kustomization's folder where there is "
+            f"{survey.blind_spot}; give the file a kustomization of its own, and make that a base"
+        )
+        raise InputError(Problem(message, survey.outer_file))
+    return ["--load-restrictor=LoadRestrictionsNone"]
+
+
 def _program(origin: Origin) -> list[str]:
     if path := shutil.which("kustomize"):
         return [path, "build"]
@@ -65,140 +59,3 @@ def _program(origin: Origin) -> list[str]:
         return [path, "kustomize"]
     message = "this needs kustomize or kubectl, and neither is on PATH; install one of them"
     raise InputError(Problem(message, origin))
-
-
-class _Survey:
-    """Visits every file and base that a kustomization names."""
-
-    def __init__(self, tree: Tree, options: RenderOptions) -> None:
-        self.problems = Problems()
-        self.remote = False
-        self._tree = tree
-        self._options = options
-        self._seen: set[tuple[Path, bool]] = set()
-        self._yaml_files: list[Path] = []
-        self._data_files: list[Path] = []
-        self._depth = 0
-
-    def kustomization(self, folder: Path, origin: Origin | None, *, plugins: bool = False) -> Path:
-        file = self._tree.first(folder, KUSTOMIZATIONS) if folder.is_dir() else None
-        if file is None:
-            message = f"{self._tree.name(folder)} is no folder with a {KUSTOMIZATIONS[0]}"
-            raise InputError(Problem(message, origin))
-        if self._depth >= limits.NESTING // 2:
-            raise InputError(Problem(f"bases nest more than {self._depth} deep", origin))
-        if (folder, plugins) not in self._seen:
-            self._seen.add((folder, plugins))
-            self._depth += 1
-            try:
-                self._configuration(folder, file, plugins=plugins)
-            finally:
-                self._depth -= 1
-        return file
-
-    def secret_values(self) -> Iterator[str]:
-        """Raises instead if a file is broken, since our own message has its line and column."""
-        problems = Problems()
-        for file in self._yaml_files:
-            with problems.gathering():
-                for document in load_all(self._tree.read(file), self._tree.name(file)):
-                    yield from _secret_values(document.value, hidden=False)
-        problems.check()
-        for file in self._data_files:
-            for line in self._tree.read(file).decode(errors="replace").splitlines():
-                yield from (line, line.partition("=")[2])
-
-    def _configuration(self, folder: Path, file: Path, *, plugins: bool) -> None:
-        self._yaml_files.append(file)
-        for document in load_all(self._tree.read(file), self._tree.name(file), located=True):
-            self._document(folder, document, plugins=plugins)
-
-    def _document(self, folder: Path, document: Document, *, plugins: bool) -> None:
-        for field, location, text in _strings(document.value, "", ()):
-            origin = document.place(location)
-            with self.problems.gathering(origin):
-                if str(location[0]).casefold() in ("helmcharts", "helmchartinflationgenerator"):
-                    raise InputError(
-                        Problem(
-                            "Kustomize may not run Helm; make the chart a helm component",
-                            document.place(location[:1], key=True),
-                        )
-                    )
-                if field == "patch" or ("\n" in text or text.startswith("{")):
-                    self._inline(folder, field, text, origin)
-                elif field in _BASES | _PLUGINS | _DATA | _FILES:
-                    self._path(folder, field, text, origin, plugins=plugins or field in _PLUGINS)
-
-    def _inline(self, folder: Path, field: str, text: str, origin: Origin) -> None:
-        if field in _PLUGINS:
-            for document in load_all(text.encode(), str(origin), located=True):
-                self._document(folder, document, plugins=True)
-        elif field in _FILES | {"patch"} and _ANCHOR.search(text.encode()):
-            load_all(text.encode(), str(origin))
-
-    def _path(self, folder: Path, field: str, text: str, origin: Origin, *, plugins: bool) -> None:
-        if field == "files":
-            text = text.partition("=")[2] or text
-        if url := _remote(text):
-            if url.lower().startswith("file:"):
-                raise InputError("a file:// base leaves the repository; use a relative path")
-            self._options.check_host(url, origin)
-            self.remote = True
-            return
-        if plugins and field in ("path", "paths") and not os.path.lexists(folder / text):
-            return  # in a plugin's configuration this may be a field path
-        path = self._tree.find(folder, text, origin)
-        if path.is_dir():
-            self.kustomization(path, origin, plugins=plugins)
-        elif field in _DATA:
-            self._tree.read(path, origin)
-            self._data_files.append(path)
-        elif (path, plugins) not in self._seen:
-            self._seen.add((path, plugins))
-            if plugins and field in _BASES | _PLUGINS:
-                self._configuration(folder, path, plugins=True)
-                return
-            self._yaml_files.append(path)
-            data = self._tree.read(path, origin)
-            # Kustomize expands aliases without a limit.
-            if _ANCHOR.search(data) or data.count(b"[") + data.count(b"{") > limits.NESTING:
-                documents = load_all(data, self._tree.name(path))
-                self._tree.charge(path, sum(document.size for document in documents))
-
-
-def _remote(text: str) -> str | None:
-    if found := _URL.match(text):
-        return found[1]
-    if found := _SCP.match(text):
-        return f"ssh://{found[1] or found[2]}"
-    return None
-
-
-def _strings(value: Json, field: str, location: Location) -> Iterator[tuple[str, Location, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key.casefold() not in _NO_PATHS:
-                yield from _strings(item, key.casefold(), (*location, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _strings(item, field, (*location, index))
-    elif location and value:
-        yield field, location, str(getattr(value, "text", value))
-
-
-def _secret_values(value: Json, *, hidden: bool) -> Iterator[str]:
-    if isinstance(value, dict):
-        secret = value.get("kind") == "Secret"
-        for key, item in value.items():
-            inner = key in ("literals", "value") or (secret and key in ("data", "stringData"))
-            yield from _secret_values(item, hidden=hidden or inner)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _secret_values(item, hidden=hidden)
-    elif hidden:
-        yield from (str(value), str(value).partition("=")[2])
-    elif isinstance(value, str) and "\n" in value:
-        with suppress(InputError):
-            for document in load_all(value.encode(), ""):
-                if not isinstance(document.value, str):
-                    yield from _secret_values(document.value, hidden=False)

@@ -12,6 +12,7 @@ from asbuilt.core.yaml import Document
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render.draft import Raw
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Tree
+from asbuilt.render.walk import walk
 
 _MOST_WARNINGS = 100
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -22,6 +23,17 @@ _COMMON_KINDS = {
     (f"{kind.group}/v1".lstrip("/"), kind.name.lower()): kind.name
     for kind in (CONFIG_MAP, NAMESPACE, POD, SECRET, SERVICE, JOB, *WORKLOADS)
 }
+# These read as YAML that is no manifest, and skipping them would delete the objects they stand for.
+_UNREADABLE = (
+    (
+        re.compile(rb"\$ANSIBLE_VAULT;|-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)|\0GITCRYPT"),
+        "encrypted, and asbuilt cannot decrypt it; use a sensitive input",
+    ),
+    (
+        re.compile(rb"[\w./-]+\.(ya?ml|json)\Z"),
+        "a symbolic link that Git wrote as text; set core.symlinks and check it out again",
+    ),
+)
 _OTHER_TOOLS = {CHART: "helm", **dict.fromkeys(KUSTOMIZATIONS, "kustomize")}
 
 
@@ -32,7 +44,11 @@ def read_paths(
     found: list[Raw] = []
     for path, named in _files(tree, paths, blueprint).items():
         with problems.gathering():
-            documents = tree.parse(path, data := tree.read(path))
+            data = tree.read(path)
+            for pattern, what in _UNREADABLE:
+                if pattern.match(data[:4096]):
+                    raise InputError(f"{tree.name(path)} is {what}")
+            documents = tree.parse(path, data)
             if not documents and (named or not data.strip()):  # as a failed export leaves it
                 warnings.append(Notice("not-a-manifest", f"{tree.name(path)} is empty"))
             tree.charge(path, sum(document.size for document in documents))
@@ -73,7 +89,7 @@ def _files(tree: Tree, paths: Iterable[Path], blueprint: Path | None) -> dict[Pa
         if not path.is_dir():
             files[path] = True
             continue
-        inside = [(name.rpartition("/")[2], file) for name, file in tree.walk(path, _SUFFIXES)]
+        inside = [(name.rpartition("/")[2], file) for name, file in walk(tree, path, _is_skipped)]
         for name, file in inside:
             if name in _OTHER_TOOLS or (name in BLUEPRINTS and file != blueprint):
                 way_out = f"point at {tree.name(file.parent)} itself"
@@ -84,6 +100,11 @@ def _files(tree: Tree, paths: Iterable[Path], blueprint: Path | None) -> dict[Pa
             if file != blueprint:
                 files.setdefault(file, False)
     return files
+
+
+def _is_skipped(name: str, is_folder: bool) -> bool:
+    hidden = name.rpartition("/")[2].startswith(".")
+    return hidden or not (is_folder or name.lower().endswith(_SUFFIXES))
 
 
 def _resembles_manifest(value: Json) -> bool:

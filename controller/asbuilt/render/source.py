@@ -1,9 +1,10 @@
 """The files that a stack is rendered from. Nothing outside their repository is ever read."""
 
+import copy
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,13 +14,13 @@ from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.yaml import Document, load_all, too_large
 from asbuilt.render.files_read import FilesRead
+from asbuilt.render.stand_ins import is_submodule, pointer
 
 BLUEPRINTS = ("blueprint.yaml", "blueprint.yml")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART = "Chart.yaml"
 
 _MAX_LINKS = 40
-_MAX_FILES = 4 * limits.OBJECTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +47,9 @@ class Tree:
 
     def __init__(self, source: Source, earlier: "Tree | None" = None) -> None:
         self.root = Path(os.path.realpath(source.root))
+        self._boundary = self.root
         self._in_git = source.in_git
-        self._prefix = len(str(self.root).rstrip("/")) + 1
+        self._prefix = str(self.root).rstrip("/") + "/"
         self._files: set[str] = set()
         self._folders: set[str] = set()
         self._spent: dict[Path, int] = {}
@@ -57,12 +59,15 @@ class Tree:
 
     def name(self, path: Path) -> str:
         """The path within the repository, fit to print even if its bytes are not UTF-8."""
-        return os.fsencode(str(path)[self._prefix :]).decode(errors="replace") or "."
+        inside = f"{path}/".startswith(self._prefix)
+        name = str(path)[len(self._prefix) :] if inside else os.path.relpath(path, self.root)
+        return os.fsencode(name).decode(errors="replace") or "."
 
     def find(self, folder: Path, written: str, origin: Origin | None = None) -> Path:
         """The real path of something that must exist."""
         path = self.resolve(folder, written, origin)
         if not os.path.lexists(path):
+            self.refuse_submodule(path)
             message = f"{self.name(path)} does not exist{self._near(path)}"
             raise InputError(Problem(message, origin))
         return path
@@ -77,7 +82,7 @@ class Tree:
             at = at.parent if part == ".." else at / part
             if part == ".git":
                 raise InputError(Problem(f"{written} reaches into .git, which is not read", origin))
-            if part != ".." and at.is_relative_to(self.root) and os.path.islink(at):  # noqa: PTH114
+            if part != ".." and at.is_relative_to(self._boundary) and os.path.islink(at):  # noqa: PTH114
                 links.append(self.name(at))
                 self._files.add(links[-1])
                 if len(links) > _MAX_LINKS:
@@ -85,7 +90,7 @@ class Tree:
                 target = str(at.readlink())
                 at = Path("/") if target.startswith("/") else at.parent
                 pending += target.split("/")[::-1]
-        if not at.is_relative_to(self.root):
+        if not at.is_relative_to(self._boundary):
             what = f"the symbolic link {links[-1]}" if links else written
             way_out = "move what it names inside"
             if not self._in_git:
@@ -98,8 +103,10 @@ class Tree:
         paths = [self.resolve(folder, name) for name in names]
         return next((path for path in paths if os.path.lexists(path)), None)
 
-    def read(self, path: Path, origin: Origin | None = None) -> bytes:
+    def read(self, path: Path, origin: Origin | None = None, *, pointers: bool = False) -> bytes:
         data = read_file(path, self.name(path), origin)
+        if not pointers and (what := pointer(data)):
+            raise InputError(Problem(f"{self.name(path)} is {what}", origin))
         self.charge(path, len(data))
         return data
 
@@ -122,31 +129,29 @@ class Tree:
             message = f"the stack expands past the limit of {limit} MiB; split the stack"
             raise limits.StackLimitError(Problem(message, Origin(self.name(path))))
 
-    def walk(
-        self, folder: Path, suffixes: tuple[str, ...] = ("",), *, hidden: bool = False
-    ) -> Iterator[tuple[str, Path]]:
-        """Each file under `folder` in name order: its name from there, and its real path."""
-        pending: list[tuple[str, Path, tuple[Path, ...]]] = [("", folder, ())]
-        seen = 0
-        while pending:
-            prefix, at, around = pending.pop()
-            if at in around or len(around) > limits.NESTING:
-                raise InputError(f"{self.name(folder / prefix)} is a loop of links, or too deep")
-            self._folders.add(self.name(at))
-            inner = []
-            for entry in self._entries(at):
-                if entry.name == ".git" or (entry.name.startswith(".") and not hidden):
-                    continue
-                if (seen := seen + 1) > _MAX_FILES:
-                    raise InputError(f"{self.name(folder)} holds more than {_MAX_FILES:,} files")
-                is_folder = os.path.isdir(entry.path)  # noqa: PTH112
-                if is_folder or entry.name.lower().endswith(suffixes):
-                    path = self.find(at, entry.name) if entry.is_symlink() else at / entry.name
-                    if is_folder:
-                        inner.append((f"{prefix}{entry.name}/", path, (*around, at)))
-                    else:
-                        yield prefix + entry.name, path
-            pending += reversed(inner)
+    def entries(self, folder: Path) -> list[os.DirEntry[str]]:
+        """In name order. From now on anything under `folder` counts as read."""
+        self._folders.add(self.name(folder))
+        if not (found := self._entries(folder)):
+            self.refuse_submodule(folder)
+        return found
+
+    def refuse_submodule(self, path: Path) -> None:
+        """Raises if `path` is, or would be inside, a submodule whose files are not there."""
+        at = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        if self.root not in at.parents or not os.path.isdir(at):  # noqa: PTH112
+            return
+        if not self._entries(at) and is_submodule(self.root, self.name(at), in_git=self._in_git):
+            raise InputError(
+                f"{self.name(at)} is a Git submodule, and its files are not here; commit them to "
+                "this repository, or for a run by hand do `git submodule update --init`"
+            )
+
+    def beyond_folder(self) -> Self:
+        """Outside Git there is no repository to stay in, so this view follows any relative path."""
+        view = copy.copy(self)
+        view._boundary = self.root if self._in_git else Path("/")
+        return view
 
     def files_read(self) -> FilesRead:
         return FilesRead(frozenset(self._files), frozenset(self._folders))

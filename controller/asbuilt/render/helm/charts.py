@@ -12,12 +12,20 @@ from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json, dig
 from asbuilt.core.yaml import Document, load_one
 from asbuilt.render.context import Context
+from asbuilt.render.helm import ignore
 from asbuilt.render.helm.registry import pull
 from asbuilt.render.source import CHART
+from asbuilt.render.stand_ins import pointer
+from asbuilt.render.walk import walk
 
 Files = dict[str, bytes]
 
 _DEEPEST = 10
+_MOST_FOLDERS = 500
+_LOCKS = ("Chart.lock", "requirements.lock")  # they pin versions, even if left out of a package
+_READ_BY_HELM = re.compile(
+    r"(charts/[^/]+/)*((templates|crds)/.*|charts/[^/]+\.tgz|(Chart|values|requirements)\.[\w.]+)"
+)
 _LARGEST = 4 * limits.FILE_BYTES
 _EXACT = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+]\S+)?")
 _SCHEMA_STANDARD = re.compile(r"https?://json-schema\.org/")
@@ -31,7 +39,7 @@ class Gatherer:
         self._tree = context.tree
         self._secret = secret
         self._warnings = warnings
-        self._size = 0
+        self._size = self._folders = 0
 
     def remote(self, repo: str, name: str, version: str, origin: Origin) -> Files:
         archive = pull(repo, name, version, self._secret, self._context.options, origin)
@@ -43,16 +51,31 @@ class Gatherer:
         if path in around or len(around) > _DEEPEST:
             chain = " -> ".join(map(self._tree.name, (*around, path)))
             raise InputError(Problem(f"charts depend on each other without end: {chain}", origin))
-        files = {
-            name: self._counted(self._tree.read(file), origin)
-            for name, file in self._tree.walk(path, hidden=True)
-        }
+        self._folders += 1
+        if self._folders > _MOST_FOLDERS:
+            message = f"the chart and its dependencies are more than {_MOST_FOLDERS} charts"
+            raise InputError(Problem(message, origin))
+        files = {name: self._counted(data, origin) for name, data in self._files_in(path)}
         if CHART not in files:
             raise InputError(Problem(f"{self._tree.name(path)} has no {CHART}", origin))
         for name in list(files):
             if re.fullmatch(rf"(charts/[^/]+/)*{CHART}", name):
                 self._add_dependencies(files, name.removesuffix(CHART), path, (*around, path))
         return files
+
+    def _files_in(self, folder: Path) -> Iterator[tuple[str, bytes]]:
+        tree = self._tree
+        listed = tree.first(folder, [ignore.FILE])
+        rules = ignore.Ignore(tree.read(listed) if listed else b"", tree.name(folder / ignore.FILE))
+
+        def skip(name: str, is_folder: bool) -> bool:
+            return name not in _LOCKS and rules.covers(name, is_folder)
+
+        for name, file in walk(tree, folder, skip):
+            data = tree.read(file, pointers=not _READ_BY_HELM.fullmatch(name))
+            if what := pointer(data):  # perhaps only an icon
+                self._warnings.append(Notice("not-a-manifest", f"{tree.name(file)} is {what}"))
+            yield name, data
 
     def _add_dependencies(
         self, files: Files, prefix: str, root: Path, around: tuple[Path, ...]
@@ -129,6 +152,17 @@ class Gatherer:
             else name.endswith("values.schema.json") and _has_outer_reference(data)
             for name, data in files.items()
         )
+
+
+def packed(files: Files) -> bytes:
+    """As an archive. In a folder, Helm would apply .helmignore again, to dependencies too."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=0) as tar:
+        for name, data in sorted(files.items(), key=lambda item: item[0].split("/")):
+            member = tarfile.TarInfo(f"chart/{name}")
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
 
 
 def _has_outer_reference(schema: bytes) -> bool:

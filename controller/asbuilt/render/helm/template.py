@@ -15,7 +15,7 @@ from asbuilt.core.yaml import dump, load_all
 from asbuilt.render import programs
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Raw
-from asbuilt.render.helm.charts import Files
+from asbuilt.render.helm.charts import Files, packed
 from asbuilt.render.helm.registry import helm_program
 from asbuilt.render.manifests import objects_in
 
@@ -89,14 +89,14 @@ class Template:
     def _output(self, call: Invocation, *, debug: bool = False) -> bytes:
         program = helm_program(self.origin)
         facts = self.context.facts() if self.context.facts else None
-        command = [program, "template", self.name, "./chart", f"--namespace={self.namespace}"]
+        command = [program, "template", self.name, "./chart.tgz", f"--namespace={self.namespace}"]
         command += ["--include-crds", "--skip-tests"]
         command += ["--is-upgrade"] * call.upgrade + ["--debug"] * debug
         command.append(f"--kube-version={facts.version if facts else _VERSION_WITHOUT_CLUSTER}")
         command += (f"--api-versions={api}" for api in call.apis)
         if not call.check_schema and self.skips_schemas:
             command.append("--skip-schema-validation")
-        files = {f"chart/{name}": data for name, data in call.chart.items()}
+        files = {"chart.tgz": packed(call.chart)}
         for index, values in enumerate(call.values[:-1]):
             files[f"values-{index}.yaml"] = dump(values).encode()
             command.append(f"--values=values-{index}.yaml")
@@ -152,10 +152,9 @@ class Template:
 def _write(files: Mapping[str, bytes], home: Path) -> None:
     try:
         for name, data in files.items():
-            (file := home / name).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot unpack the chart: {error}") from None
+            (home / name).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot hand the chart to Helm: {error}") from None
 
 
 @functools.cache
