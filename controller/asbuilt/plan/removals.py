@@ -95,6 +95,7 @@ def plan_removals(
     staying: Mapping[ObjectRef, str],
     secrecy: changes.Secrecy,
     wanted_elsewhere: Callable[[ObjectRef], bool],
+    deferred_because: Callable[[ObjectRef], str] = lambda _: "",
 ) -> list[Removal]:
     """In the order of deletion. `staying` has the UID, if any, of all that the stack keeps."""
     live = LiveObjects(cluster)
@@ -109,11 +110,13 @@ def plan_removals(
         why = "another stack takes it over" if wanted_elsewhere(entry.ref) else kept_because(found)
         warnings = list(notices.deleted(found, entry))
         if not why and entry.ref.type in (NAMESPACE, CRD):
-            why, warnings = _cascade(cluster, record, found, staying)
+            why, warnings = _cascade(cluster, record, found, staying, wanted_elsewhere)
         if why:
             return Removal(
                 entry, found, changes.describe_removal(entry, found, Action.ORPHAN, why, secrecy)
             )
+        if doubt := deferred_because(entry.ref):
+            return Removal(entry, found, notices=(Notice("delete-deferred", doubt),))
         note = "it is already being deleted" if found["metadata"].get("deletionTimestamp") else ""
         change = changes.describe_removal(entry, found, Action.DELETE, note, secrecy)
         removal = Removal(entry, found, change, tuple(warnings))
@@ -187,7 +190,11 @@ def users_among(pods: Iterable[Instance]) -> dict[ObjectRef, str]:
 
 
 def _cascade(
-    cluster: Cluster, record: Record, live: Manifest, staying: Collection[ObjectRef]
+    cluster: Cluster,
+    record: Record,
+    live: Manifest,
+    staying: Collection[ObjectRef],
+    wanted_elsewhere: Callable[[ObjectRef], bool],
 ) -> tuple[str, list[Notice]]:
     """Why a Namespace or CRD stays in spite of its annotation, or what goes with it."""
     ref = ObjectRef.of(live)
@@ -214,7 +221,8 @@ def _cascade(
         return "it holds another stack's record, or the controller", []
     for each, item in refs.items():
         ours = is_ours(record.stack, item) and each in record.entries
-        if (ours and kept_because(item)) or (each.type == PVC and marked_because(item)):
+        stays = ours and (kept_because(item) or wanted_elsewhere(each))
+        if stays or (each.type == PVC and marked_because(item)):
             return f"it would take along {each}, which is to stay", []
     others = Counter(
         each.kind
