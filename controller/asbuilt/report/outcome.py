@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from asbuilt.core.objects import StackId
 from asbuilt.report import impact
-from asbuilt.report.escape import code, prose
+from asbuilt.report.escape import code, fence, prose
 from asbuilt.report.markdown import DEFAULT_LIMIT, SHORTENED, marker, size
 
 _MOST_DETAILS = 10
+_MOST_PLAN_LINES = 80
 # Text from a blueprint never begins a line, so it cannot pass for either of these.
 _OUTCOME = re.compile(r"^<!-- asbuilt:outcome (\S+) -->\n((?:>.*\n?)+)", re.MULTILINE)
 _FOLD = re.compile(r"\n\n<details>.*?\n</details>", re.DOTALL)
@@ -33,13 +34,42 @@ _TITLES = {
 }
 
 
+class Coverage(StrEnum):
+    """What was said of a pull request before it merged."""
+
+    MERGED_HEAD = "merged-head"
+    ANOTHER_HEAD = "another-head"  # or of this head, for another base
+    NOTHING = "nothing"
+
+
+_GAPS = {
+    Coverage.MERGED_HEAD: "",
+    Coverage.ANOTHER_HEAD: " The review was of another head or base.",
+    Coverage.NOTHING: " It merged before there was a plan to read, so nobody reviewed it.",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """Its field names are part of a stored review."""
+
     stack: StackId
     stage: Stage
     revision: str
     details: tuple[str, ...] = ()  # why it is held or skipped, or what failed
     digest: str = ""  # of the held plan
+    head: str = ""  # the pull request's
+    coverage: Coverage = Coverage.MERGED_HEAD
+    held: tuple[str, ...] = ()  # why it was held earlier
+    approver: str = ""
+    plan: tuple[str, ...] = ()  # the lines of what is applied, where no comment showed it
+
+
+def plan_lines(plan: str) -> tuple[str, ...]:
+    """The start of a plan's text, for `Outcome.plan`."""
+    lines = [line[:200] for line in plan.splitlines()]
+    more = len(lines) - _MOST_PLAN_LINES
+    return (*lines[:_MOST_PLAN_LINES], *[f"… and {more:,} more lines"] * (more > 0))
 
 
 def with_outcome(
@@ -84,8 +114,23 @@ def _describe(outcome: Outcome, cluster: str) -> str:
     lines += (f"- {prose(each, 400)}" for each in outcome.details[:_MOST_DETAILS])
     if len(outcome.details) > _MOST_DETAILS:
         lines.append(f"- and {len(outcome.details) - _MOST_DETAILS:,} more")
+    if outcome.head:
+        head = f"The pull request's head is {code(impact.short(outcome.head))}."
+        lines += ["", head + _GAPS[outcome.coverage]]
+    if outcome.held or outcome.approver:
+        lines += ["", *_hold(outcome)]
+    if outcome.plan:
+        lines += ["", *fence("text", outcome.plan).split("\n")]
     if outcome.stage is Stage.HELD:
         command = code(f"asbuilt approve --stack {stack.name} -n {stack.namespace}")
         digest = f" Its digest is {code(outcome.digest)}." if outcome.digest else ""
         lines += ["", f"{command} shows the plan as it is now, and lets it through.{digest}"]
     return "\n".join(f"> {line}".rstrip() for line in lines)
+
+
+def _hold(outcome: Outcome) -> list[str]:
+    approved = f"approved by {code(outcome.approver)}" if outcome.approver else ""
+    if not outcome.held:
+        return [f"It was {approved}."]
+    first = f"It was held, and then {approved}." if approved else "It was held for a time."
+    return [f"{first} The reasons:", *(f"- {prose(e, 400)}" for e in outcome.held[:_MOST_DETAILS])]
