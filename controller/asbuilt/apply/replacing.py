@@ -58,7 +58,11 @@ def release_claims(session: Session, component: str, live: Manifest) -> bool:
             "metadata": {"resourceVersion": live["metadata"]["resourceVersion"]},
             "spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}},
         }
-        session.require(component, {ref: cluster.patch(ref, patch).body}, _is_seen)
+        try:
+            session.require(component, {ref: cluster.patch(ref, patch).body}, _is_seen)
+        except ApiError as error:
+            if error.code != 404:  # an earlier try has deleted it
+                raise
     # The controller never looks at the claims of ordinals that have gone.
     uid = live["metadata"]["uid"]
     try:

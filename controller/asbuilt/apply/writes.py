@@ -14,7 +14,7 @@ from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.live import live_digest, substance
 from asbuilt.core.objects import WORKLOADS, Manifest, ObjectRef, annotations, version_of
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import ownership, refusals
+from asbuilt.plan import admission, fates, ownership, refusals
 from asbuilt.plan.changes import changed_paths
 from asbuilt.plan.intent import REPLICAS
 from asbuilt.plan.model import Action
@@ -62,6 +62,11 @@ def write(session: Session, step: Step) -> Manifest:
                 seen = _refreshed(session, step, seen if error.code == 409 else None)
         raise TemporaryError(f"{step.ref} keeps changing, and could not be written; try again")
 
+    if _ends_pods(step):  # the rules may have changed since the plan, or with this very apply
+        target, steps = step.preview.result, lambda: session.planned.steps
+        patiently(
+            session, step.item.manifest, lambda: admission.require(session.cluster, target, steps)
+        )
     return patiently(session, step.item.manifest, attempt)
 
 
@@ -86,6 +91,14 @@ def patiently(session: Session, manifest: Manifest, request: Callable[[], T]) ->
         session.observer.check()
         session.cluster.discovery.forget()
         pause = min(pause * 2, 1.0)
+
+
+def _ends_pods(step: Step) -> bool:
+    live, target = step.live, step.preview.result
+    if live is None or step.ref.type not in WORKLOADS or fates.size(target) == 0:
+        return False
+    released = fates.held_back(live) or not fates.runs(fates.template(live), target)
+    return step.action is Action.REPLACE or bool(released and not fates.held_back(target))
 
 
 def _patience(error: ApiError | UnknownKindError) -> float:

@@ -7,6 +7,7 @@ STACK = "asbuilt.dev/stack"  # the owner, as namespace/name
 PRUNE = "asbuilt.dev/prune"
 INSTANCE_HASH = "asbuilt.dev/instance-hash"  # on a group's pod template
 CONFIG_HASH = "asbuilt.dev/config-hash"  # on a pod template, by restartOnConfigChange
+CHECK_PODS = "asbuilt.dev/check-pods"  # "false" on a workload: its pods get no dry run
 HOOK_RUN = "asbuilt.dev/hook-run"
 
 # Labels

@@ -21,7 +21,8 @@ _WANTS = {
     "Role": r'rbac\.authorization\.k8s\.io "([^"]+)" not found',
     "ClusterRole": r'rbac\.authorization\.k8s\.io "([^"]+)" not found',
     "ResourceQuota": r"(?:exceeded|failed|status unknown for) quota: ([^\s,:]+)",
-    "LimitRange": r"(?:maximum|minimum) \S+ usage per |failed quota: .*must specify",
+    "LimitRange": r"(?:maximum|minimum) \S+ usage per |failed quota: .*must specify"
+    r"|limit to request ratio per |must be less than or equal to \S+ limit",
     "Namespace": r"violates PodSecurity",
     "StorageClass": r"the storageclass that provisions the pvc must support resize",
     "Service": r'failed calling webhook.*service "([^"]+)" not found',
