@@ -65,6 +65,8 @@ class ComponentRun:
             hooks.bid_farewell(session, farewell, Moment.BEFORE_DELETE)
         deletes.release_from_autoscalers(session, self.name, {step.ref for step in work.steps})
         self._write_waves(ordinary)
+        if work.chart:
+            journal.update_state(self.name, chart=work.chart.written)
         for farewell in self._farewells:  # whoever goes from now on has not been told
             journal.set_round(self.name, farewell.occasion, None)
         self._run_hooks(self._turns(Point.AFTER_WRITES))
@@ -81,6 +83,7 @@ class ComponentRun:
             needs=work.desired.needs,
             substance=work.hooks.substance,
             hooks=work.hooks.recorded,
+            chart=work.chart and work.chart.done,
             outputs=values,
             secret_outputs=tuple(o.name for o in work.desired.outputs if o.source.type == SECRET),
         )

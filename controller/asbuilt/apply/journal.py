@@ -75,6 +75,8 @@ class Journal:
                 self.update_state(name, needs=(*dict.fromkeys(state.needs + work.desired.needs),))
             if not self.state(name).substance:  # nothing is deployed that has hooks of its own
                 self.update_state(name, delete_hooks=work.desired.delete_hooks)
+            if work.chart:
+                self.update_state(name, chart=work.chart.begun)
             for step in work.steps:
                 entry, wave = entries.get(step.ref), step.item.wave
                 if ("metadata", "name") in step.item.unknown or (step.passive and not entry):

@@ -171,7 +171,7 @@ def _drifted_by(
         return None
     was, now = fieldpath.get(entry.manifest, path), fieldpath.get(asked, path)
     if was is MISSING and now is MISSING:  # added by hand, or a default that follows the change
-        return manager if same_intent or ownership.is_predecessor(manager) else None
+        return manager if same_intent or ownership.is_predecessor(manager, live) else None
     return manager if was == now else None
 
 

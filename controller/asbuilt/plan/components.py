@@ -8,11 +8,11 @@ from asbuilt.core.errors import Notice
 from asbuilt.core.hashing import digest
 from asbuilt.core.hooks import ON_CREATE, ON_UPDATE, Hook
 from asbuilt.core.objects import HPA, Manifest, ObjectRef, annotations, version_of
-from asbuilt.plan import hook_changes, hook_order, hook_state, hooks
+from asbuilt.plan import charts, hook_changes, hook_order, hook_state, hooks
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.model import ObjectChange
 from asbuilt.plan.steps import Stepper
-from asbuilt.plan.work import ComponentWork, Step
+from asbuilt.plan.work import ChartWork, ComponentWork, Step
 from asbuilt.record.model import ComponentState, Entry, Record, RecordedHook, is_commit
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs
 
@@ -53,6 +53,8 @@ class ComponentPlanner:
     ) -> tuple[Steps, dict[str, ComponentWork]]:
         """A hook object that lasts is a step while its hook is due, and is otherwise left be."""
         self._secrecy = Secrecy(self._record.key, bool(self._record.version), desired.secrets)
+        self._charts: dict[str, ChartWork] = {}
+        desired = replace(desired, components=tuple(map(self._fitted, desired.components)))
         self._wanted = {item.ref for item in desired.objects}
         self._wanted |= {ref for each in desired.components for ref in each.skipped}
         components = [each for each in desired.components if only in (None, each.name)]
@@ -79,6 +81,22 @@ class ComponentPlanner:
             written = {name: due[name] | written[name] if settling else due[name] for name in due}
             settling = True
 
+    def _fitted(self, component: DesiredComponent) -> DesiredComponent:
+        if component.chart is None:
+            return component
+        items = charts.items_to_read(component)
+        self._stepper.live.read((item.ref, version_of(item.manifest)) for item in items)
+        live = {item.ref: self._live(item) for item in items}
+
+        def deployed() -> list[DesiredObject]:
+            components = baseline.components if (baseline := self._baseline()) else ()
+            return [item for each in components for item in (*each.objects, *each.hook_objects)]
+
+        component, self._charts[component.name] = charts.fitted(
+            component, component.chart, self._record, live, deployed
+        )
+        return component
+
     def _suspects(self, component: DesiredComponent, difference: _Difference) -> set[int]:
         changed = [item for item, _ in difference.changed] if difference.deployed else []
         unknown = [item for item in difference.unknown if self._live(item)]
@@ -102,7 +120,7 @@ class ComponentPlanner:
     ) -> ComponentWork:
         own = tuple(steps[item.ref] for item in component.objects)
         rehooked = difference.deployed and any(_runs_on_change(i) for i, _ in difference.changed)
-        loses_objects = bool(component.hooks) and any(
+        loses_objects = bool(component.hooks or component.chart) and any(
             entry.component == component.name and is_counted(entry) and entry.ref.type != HPA
             for entry in map(
                 self._record.entries.__getitem__, self._record.entries.keys() - self._wanted
@@ -143,7 +161,7 @@ class ComponentPlanner:
             notices=_unknown_notices(component.name, difference),
         )
         reads = {key: given[key] for key in component.reads if key in given}
-        return ComponentWork(component, own, reads, due)
+        return ComponentWork(component, own, reads, due, self._charts.get(component.name))
 
     def _difference(self, component: DesiredComponent) -> _Difference:
         state = self._record.components.get(component.name) or ComponentState(component.name)

@@ -110,7 +110,7 @@ def with_inherited_labels(pruned: Manifest, merged: Manifest) -> Manifest:
 
 def _is_up_to_us(live: Manifest, path: FieldPath) -> bool:
     manager = ownership.manager_of(live, path)
-    return manager in ("", marks.MANAGER) or ownership.is_predecessor(manager)
+    return manager in ("", marks.MANAGER) or ownership.is_predecessor(manager, live)
 
 
 def _is_pem(bundle: Json) -> bool:

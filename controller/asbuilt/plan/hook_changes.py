@@ -103,7 +103,8 @@ def _update(
     new = recorded(item, secrecy)
     before, after = _sealed_like(old, new, secrecy), _sealed_like(new, old, secrecy)
     if twin and item.unknown:
-        if _labelled(item.manifest, item, unknown=False) == _labelled(
+        moved = bool(item.rewritten or set(item.unknown) & set(item.unstable))
+        if not moved and _labelled(item.manifest, item, unknown=False) == _labelled(
             twin.manifest, twin, unknown=False
         ):
             return None
@@ -111,7 +112,7 @@ def _update(
             same = fieldpath.get(item.manifest, path) == fieldpath.get(twin.manifest, path)
             if same and (value := fieldpath.get(before, path)) is not MISSING:
                 after = fieldpath.put(after, path, value)
-    paths = list(changed_paths(before, after))
+    paths = list(dict.fromkeys((*changed_paths(before, after), *item.rewritten)))
     if not paths:
         return None
     hidden = map(fieldpath.parse, {*old.hidden, *new.hidden})

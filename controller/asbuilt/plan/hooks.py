@@ -53,6 +53,8 @@ def change_hooks(
     if begun and begun.target == (substance,):
         return ChangeHooks(substance, due=True, creating=begun.creating, resumed=True)
     changed = any(map(_more_than_allocation, steps)) or (loses_objects and not component.group)
+    if component.chart:  # Helm runs its hooks for a new size too
+        changed |= any(map(_caused_by_git, steps))
     if component.group and state.substance == substance and not begun:
         # Another allocation can mean other objects, but `set` reaches those that are there.
         changed = any(_more_than_allocation(step) for step in steps if step.live)
@@ -62,7 +64,9 @@ def change_hooks(
     unfinished = begun is not None and substance != state.substance
     made = not steps or any(step.action is Action.CREATE for step in steps)
     due = changed or rehooked or unfinished or (creating and made)
-    return ChangeHooks(substance, due=due and bool(component.hooks), creating=creating)
+    return ChangeHooks(
+        substance, due=due and bool(component.hooks), creating=creating, changed=changed or rehooked
+    )
 
 
 def around(hooks: ChangeHooks) -> tuple[Moment, Moment]:
@@ -194,9 +198,16 @@ def _shown(hook: Hook, moment: Moment) -> Moment:
     return names.get(moment, moment) if hook.native else moment
 
 
+def _caused_by_git(step: Step) -> bool:
+    change = step.change
+    if change is None or change.drift or change.action is Action.ADOPT:
+        return False
+    return change.action is Action.CREATE or any(not field.drift for field in change.fields)
+
+
 def _more_than_allocation(step: Step) -> bool:
     change = step.change
-    if change is None or change.drift or change.action is Action.ADOPT or step.ref.type == HPA:
+    if change is None or not _caused_by_git(step) or step.ref.type == HPA:
         return False
     caused = (field for field in change.fields if not field.drift)
     return change.action is Action.CREATE or any(f.path != "spec.replicas" for f in caused)

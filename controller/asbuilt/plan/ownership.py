@@ -15,7 +15,7 @@ from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import InputError
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.live import LAST_APPLIED
-from asbuilt.core.objects import Json, Manifest, annotations
+from asbuilt.core.objects import Json, Manifest, annotations, dig
 
 FieldSet = dict[str, "FieldSet"]
 
@@ -23,6 +23,10 @@ _PREDECESSORS = re.compile(
     r"kubectl.*|helm|helm-controller|kustomize-controller|argocd-(application-)?controller"
     r"|before-first-apply"
 )
+# Helm writes under the name of the program that calls it, which often ends in a version.
+_CALLS_HELM = re.compile(r"[Hh]elm|terraform-provider-helm")
+_VERSION = re.compile(r"[-_.]?v?[0-9].*|\.exe$")
+_RELEASE = "meta.helm.sh/release-name"
 # Never taken over, whoever wrote them. Matched against paths such as `spec/replicas`.
 _LEFT_ALONE = re.compile(
     "|".join((
@@ -43,23 +47,33 @@ _LAST_APPLIED = ("metadata", "annotations", LAST_APPLIED)
 _OPEN_MAPS = frozenset({"annotations", "binaryData", "data", "labels", "metadata", "spec"})
 
 
-def is_predecessor(manager: str) -> bool:
-    return bool(_PREDECESSORS.fullmatch(manager))
+def is_predecessor(manager: str, live: Manifest | None = None) -> bool:
+    """On an object of a Helm release, so is any version of the program that marked it as one."""
+    if _PREDECESSORS.fullmatch(manager):
+        return True
+    if live is None or _RELEASE not in annotations(live) or manager == marks.MANAGER:
+        return False
+    program = _VERSION.sub("", manager)
+    return bool(_CALLS_HELM.fullmatch(program)) or any(
+        _VERSION.sub("", entry.get("manager", "")) == program
+        and f"f:{_RELEASE}" in (dig(entry["fieldsV1"], "f:metadata", "f:annotations") or ())
+        for entry in _entries(live)
+    )
 
 
 def takeover_due(live: Manifest) -> bool:
-    return any(_split(entry)[0] for entry in _entries(live))
+    return any(_split(entry, live)[0] for entry in _entries(live))
 
 
 def after_takeover(live: Manifest) -> list[Manifest]:
     """`managedFields` without the claims that asbuilt takes over."""
-    entries = (entry | {"fieldsV1": _split(entry)[1]} for entry in _entries(live))
+    entries = (entry | {"fieldsV1": _split(entry, live)[1]} for entry in _entries(live))
     return [entry for entry in entries if entry["fieldsV1"]]
 
 
 def without_leftovers(applied: Manifest) -> Manifest:
     """The result of our apply, less the fields that only a predecessor asked for."""
-    parts = [_split(_less_defaults(entry, applied)) for entry in _entries(applied)]
+    parts = [_split(_less_defaults(entry, applied), applied) for entry in _entries(applied)]
     result: Manifest = _prune(applied, _union(p[0] for p in parts), _union(p[1] for p in parts))
     return result
 
@@ -68,7 +82,8 @@ def merged_locally(live: Manifest, body: Manifest) -> Manifest:
     """What a takeover and an apply would make of `live`, before the server adds defaults."""
     shape = _union(entry["fieldsV1"] for entry in _entries(live))
     parts = [
-        (entry["fieldsV1"], {}) if _is_ours(entry) else _split(entry) for entry in _entries(live)
+        (entry["fieldsV1"], {}) if _is_ours(entry) else _split(entry, live)
+        for entry in _entries(live)
     ]
     kept = _union([_field_set(body, shape), *(part[1] for part in parts)])
     result: Manifest = _merge(_prune(live, _union(part[0] for part in parts), kept), body, shape)
@@ -108,11 +123,11 @@ def _less_defaults(entry: Manifest, live: Manifest) -> Manifest:
     return entry | {"fieldsV1": _field_set(asked, entry["fieldsV1"])}
 
 
-def _split(entry: Manifest) -> tuple[FieldSet, FieldSet]:
+def _split(entry: Manifest, live: Manifest) -> tuple[FieldSet, FieldSet]:
     """An entry's fields: those that we take over, and those that stay its own."""
     manager, fields = entry.get("manager", ""), entry["fieldsV1"]
     own_rewrite = manager == marks.MANAGER and not _is_ours(entry)
-    if entry.get("subresource") or not (own_rewrite or is_predecessor(manager)):
+    if entry.get("subresource") or not (own_rewrite or is_predecessor(manager, live)):
         return {}, fields
     # `kubectl rollout pause` is an operator's brake, which no apply should release.
     spared = "spec/paused" if manager == "kubectl-rollout" else ""

@@ -26,11 +26,12 @@ from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import ComponentPlanner, is_counted
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.model import Change, ComponentChange, Plan
+from asbuilt.plan.revisions import ChartRevisions
 from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
 from asbuilt.record import store
 from asbuilt.record.model import Record
-from asbuilt.render.desired import Desired, OutputKey, Outputs
+from asbuilt.render.desired import Desired, OutputKey, Outputs, Revisions
 from asbuilt.render.renderer import Renderer
 
 __all__ = ["PlanOptions", "Planned", "make_plan", "plan_destroy"]
@@ -49,9 +50,10 @@ def make_plan(
         for name, state in record.components.items()
         for output, value in state.outputs.items()
     }
+    revisions = ChartRevisions(record)
     with stepper.live.reading(record.entries.values()):
-        desired = renderer.render(given, key)
-    baseline = cache(partial(_baseline, options, given, key))
+        desired = renderer.render(given, key, revisions)
+    baseline = cache(partial(_baseline, options, given, key, revisions.deployed))
     if any(item.unknown for item in desired.objects) and (deployed := baseline()):
         stepper.baseline = {item.ref: item for item in deployed.objects if item.unknown}
     components = ComponentPlanner(stepper, record, options.revision, baseline)
@@ -61,10 +63,11 @@ def make_plan(
         steps, works = components.plan(desired, given)
         known = dict(_known_outputs(works.values(), record))
         read = [each for component in desired.components for each in component.reads]
-        if _pick(known, read) == _pick(given, read):
+        upgraded = [name for name, work in works.items() if revisions.advance(work)]
+        if not upgraded and _pick(known, read) == _pick(given, read):
             break
-        given = known
-        desired = renderer.render(given, key)
+        given = given if upgraded else known
+        desired = renderer.render(given, key, revisions)
 
     staying = {ref: dig(step.live, "metadata", "uid") or "" for ref, step in steps.items()}
     staying |= {hook.ref: "" for component in desired.components for hook in component.hooks}
@@ -78,6 +81,8 @@ def make_plan(
     warnings = (*desired.warnings, *planned.plan.warnings, *_output_notices(stepper, works, steps))
     warnings += tuple(other_tools.notice(ref, other_tools.SKIP) for ref in skipped)
     warnings += tuple(notice for work in works.values() for notice in work.hooks.notices)
+    warnings += tuple(n for work in works.values() if work.chart for n in work.chart.notices)
+    decided = {each.name: each.chart.revision for each in desired.components if each.chart}
     verdicts = ((s.ref, health.judge(cluster, s.live)) for s in steps.values() if s.live)
     return replace(
         planned,
@@ -85,7 +90,7 @@ def make_plan(
         unready=tuple(
             f"{ref}: {verdict.message}" for ref, verdict in verdicts if not verdict.ready
         ),
-        revise=partial(_revise, renderer, options),
+        revise=partial(_revise, renderer, options, ChartRevisions(record, decided)),
     )
 
 
@@ -164,21 +169,24 @@ def _assemble(
     )  # fmt: skip
 
 
-def _baseline(options: PlanOptions, given: Outputs, key: bytes | None) -> Desired | None:
+def _baseline(
+    options: PlanOptions, given: Outputs, key: bytes | None, revisions: Revisions
+) -> Desired | None:
     with contextlib.suppress(InputError):  # the change may be what mends the deployed revision
-        return options.baseline.render(given, key) if options.baseline else None
+        return options.baseline.render(given, key, revisions) if options.baseline else None
     return None
 
 
 def _revise(
     renderer: Renderer,
     options: PlanOptions,
+    revisions: Revisions,
     cluster: Cluster,
     record: Record,
     name: str,
     given: Outputs,
 ) -> ComponentWork:
-    desired = renderer.render(given, record.key)
+    desired = renderer.render(given, record.key, revisions)
     components = ComponentPlanner(Stepper(cluster, record, options), record, options.revision)
     _, works = components.plan(desired, given, only=name)
     work = works[name]

@@ -209,7 +209,9 @@ class Stepper:
             item = replace(item, unknown=unknown, unstable=(*item.unstable, *same))
         if trigger and trigger.pending and live is not None:
             item = replace(item, unknown=(*item.unknown, *trigger.pending))
-        left_alone, forced = item.ignored, trigger.forced if trigger else ()
+        left_alone = item.ignored
+        forced = tuple((path, fieldpath.get(item.manifest, path)) for path in item.rewritten)
+        forced += trigger.forced if trigger else ()
         if item.ref.type in WORKLOADS and fieldpath.get(item.manifest, CONFIG_HASH) is MISSING:
             left_alone += (CONFIG_HASH,)
         if autoscaler := self.autoscalers.get(item.ref):
@@ -228,8 +230,9 @@ class Stepper:
         deployed = self.baseline.get(item.ref)
         if deployed is None or fieldpath.get(live, path) is MISSING:
             return False
-        same = fieldpath.get(deployed.manifest, path) == fieldpath.get(item.manifest, path)
-        return same or path in item.unstable
+        if path in item.unstable:  # its inputs differ, or it would not count as unknown
+            return False
+        return bool(fieldpath.get(deployed.manifest, path) == fieldpath.get(item.manifest, path))
 
     def _trigger(self, item: DesiredObject, configs: Mapping[ObjectRef, Config]) -> Trigger:
         entry = self._record.entries.get(item.ref)

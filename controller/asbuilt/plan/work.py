@@ -10,7 +10,7 @@ from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.hook_order import HookKey, Turn
 from asbuilt.plan.model import InstanceFate, ObjectChange, Plan
 from asbuilt.plan.objects import Removal, Step
-from asbuilt.record.model import Record, RecordedHook
+from asbuilt.record.model import ChartState, Record, RecordedHook
 from asbuilt.render.desired import DesiredComponent, Outputs
 from asbuilt.render.renderer import Renderer
 
@@ -38,6 +38,7 @@ class ChangeHooks:
     due: bool = False
     creating: bool = False
     resumed: bool = False
+    changed: bool = False  # whether the component has any hooks or not
     turns: tuple[Turn, ...] = ()  # in their order; none unless they are due
     contents: Mapping[HookKey, str] = field(default_factory=dict)  # digests that may be shown
     changes: tuple[ObjectChange, ...] = ()
@@ -67,11 +68,22 @@ class Farewell:
 
 
 @dataclass(frozen=True, slots=True)
+class ChartWork:
+    """What the record says of a chart as its apply goes on."""
+
+    begun: ChartState  # before the first write
+    written: ChartState  # once its objects are written
+    done: ChartState  # once its hooks have run too
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ComponentWork:
     desired: DesiredComponent
     steps: tuple[Step, ...]
     given: Outputs = field(repr=False)  # the outputs that it was rendered with
     hooks: ChangeHooks
+    chart: ChartWork | None = None
 
     @property
     def changes(self) -> bool:

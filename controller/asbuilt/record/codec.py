@@ -9,6 +9,7 @@ import orjson
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import Json, ObjectRef, StackId
 from asbuilt.record.model import (
+    ChartState,
     ComponentState,
     Entry,
     HookRound,
@@ -20,7 +21,7 @@ from asbuilt.record.model import (
 )
 
 FORMAT = 1
-_ADDED = frozenset({"hooks", "replacing"})
+_ADDED = frozenset({"chart", "hooks", "replacing"})
 
 
 def pack(record: Record) -> bytes:
@@ -84,6 +85,8 @@ def _component(stored: Json) -> ComponentState:
     decoded: dict[str, Any] = {"delete_hooks": hooks, "rounds": rounds}
     if "hooks" in stored:
         decoded["hooks"] = tuple(RecordedHook(**_tuples(each)) for each in stored["hooks"])
+    if "chart" in stored:
+        decoded["chart"] = ChartState(**stored["chart"])
     return ComponentState(**_tuples(stored, **decoded))
 
 

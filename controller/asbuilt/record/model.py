@@ -74,6 +74,16 @@ class RecordedHook:
 
 
 @dataclass(frozen=True, slots=True)
+class ChartState:
+    """What Helm would keep as a release. All its digests are keyed."""
+
+    revision: int = 1
+    inputs: str = ""  # a digest of the chart and its values
+    # For each generated field, by a digest of its place: a digest of what went into it.
+    recipes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class ComponentState:
     name: str
     needs: tuple[str, ...] = ()
@@ -83,6 +93,7 @@ class ComponentState:
     delete_hooks: tuple[Hook, ...] = ()
     rounds: dict[str, HookRound] = field(default_factory=dict)  # by occasion
     hooks: tuple[RecordedHook, ...] | None = None  # None where they are not known
+    chart: ChartState | None = None
 
 
 def is_commit(revision: str) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.blueprints import Project
+from tests.support.charts import LiveChart
 
 
 @pytest.fixture
@@ -31,3 +32,8 @@ def apply(asbuilt, namespace, plan):
         return before
 
     return run
+
+
+@pytest.fixture
+def chart(asbuilt, cluster, namespace, tmp_path):
+    return LiveChart(asbuilt, cluster, namespace, tmp_path)

@@ -1,0 +1,144 @@
+"""What a chart draws at random stays just as long as what goes into it."""
+
+import bcrypt
+import pytest
+from cryptography import x509
+
+from asbuilt.core.objects import SECRET, ObjectRef
+from tests.support.charts import config_map, job, secret, warned, web, when
+
+PASSWORD = "{{- $password := randAlphaNum 16 }}\n"
+URL = 'printf "db://app:%s@%s" $password .Values.host'
+LOGINS = PASSWORD + secret(
+    password="$password",
+    url=URL,
+    own="htpasswd .Values.user $password",
+    auth="htpasswd .Values.user .Values.password",
+    other="uuidv4",
+)
+CERTIFICATES = (
+    '{{- $ca := genCA "ca" 30 }}'
+    "{{ $tls := genSignedCert .Values.host nil (list .Values.host) 9 $ca }}\n"
+    + secret(crt="$tls.Cert", key="$tls.Key", other="randAlpha 9")
+    + "---\n"
+    + config_map(ca="$ca.Cert")
+)
+ENV = """
+    args: [--id, {{ randAlphaNum 12 | quote }}, "--level={{ .Values.level }}"]
+    env:
+    - {name: FIRST, value: a}
+    {{- range keys .Values.env }}
+    - {name: {{ . }}, value: {{ get $.Values.env . | quote }} }
+    {{- end }}
+"""
+VARIABLES = dict.fromkeys("ABCDEFGHIJKL", "1")
+
+
+def opens(login, user, password):
+    name, hashed = login.split(":")
+    return name == user and bcrypt.checkpw(password.encode(), hashed.encode())
+
+
+def test_a_changed_input_arrives_and_the_draw_stays(chart):
+    chart.write(login=LOGINS).apply(user="ann", password="one", host="a")
+    first = chart.secret()
+
+    plan = chart.apply(password="two")
+    assert [field["path"] for field in plan["objects"][0]["fields"]] == ["data.auth"]
+    assert opens(chart.secret()["auth"], "ann", "two")
+
+    plan = chart.apply(user="bob", host="b")
+    now = chart.secret()
+    assert (now["password"], now["other"]) == (first["password"], first["other"])
+    assert now["url"] == f"db://app:{first['password']}@b"
+    assert opens(now["own"], "bob", first["password"])
+    assert opens(now["auth"], "bob", "two")
+    assert not plan["warnings"]
+    assert first["password"] not in str(plan)
+
+
+def test_new_objects_and_hooks_get_the_password_that_is_live(chart):
+    migrate = job("migrate", "pre-upgrade", "args: [{{ $password | quote }}, {{ .Values.step }}]")
+    copy = when(".Values.host", "---\n" + secret("copy", url=URL))
+    chart.write(all=f"{PASSWORD}{secret(password='$password')}{copy}---\n{migrate}")
+    chart.apply(step="one")
+    password = chart.secret()["password"]
+
+    chart.apply(host="a")
+    assert chart.secret("copy") == {"url": f"db://app:{password}@a"}
+    chart.apply(step="two")
+    [container] = chart.jobs()["migrate"]["spec"]["template"]["spec"]["containers"]
+    assert container["args"] == [password, "two"]
+
+
+def test_a_certificate_for_another_host_comes_with_its_authority_and_is_named(chart):
+    chart.write(tls=CERTIFICATES).apply(host="a.example")
+    first = chart.secret()
+
+    plan = chart.apply(host="b.example")
+    now = chart.secret()
+    certificate = x509.load_pem_x509_certificate(now["crt"].encode())
+    certificate.verify_directly_issued_by(
+        x509.load_pem_x509_certificate(chart.data()["ca"].encode())
+    )
+    assert certificate.subject.rfc4514_string() == "CN=b.example"
+    assert now["other"] == first["other"]
+    assert "data.crt, data.key is drawn anew" in warned(plan, "regenerated")
+    assert "data.ca is drawn anew" in warned(plan, "regenerated")
+
+
+def test_a_deleted_secret_is_drawn_anew_and_named(chart):
+    chart.write(login=secret(key="randAlphaNum 20")).apply()
+    chart.cluster.delete(ObjectRef(*SECRET, chart.namespace, "login"))
+    assert "data.key is drawn anew" in warned(chart.apply(), "regenerated")
+
+
+def test_randomness_that_cannot_be_followed_is_kept_and_the_plan_says_so(chart):
+    hidden = 'tpl "{{ randAlphaNum 9 }}{{ .Values.host }}" .'
+    chart.write(login=secret(url=hidden)).apply(host="a")
+    first = chart.secret()
+    assert not chart.plan()["warnings"]
+    assert "data.url stays" in warned(chart.apply(host="b"), "generated-unknown")
+    assert chart.secret() == first
+
+
+def test_a_list_takes_its_change_and_order_is_none(chart):
+    chart.write(web=web(ENV)).apply(env=VARIABLES, level="info")
+    identity = chart.container()["args"][1]
+
+    chart.apply(env=VARIABLES | {"C": "2"}, level="debug")
+    assert {"name": "C", "value": "2"} in chart.container()["env"]
+    assert chart.container()["args"] == ["--id", identity, "--level=debug"]
+
+
+@pytest.mark.parametrize("lookup", [[], ["--helm-lookup"]])
+def test_a_hooks_key_outlasts_an_upgrade(chart, lookup):
+    key = secret("key", "pre-install,pre-upgrade", key="randAlphaNum (int .Values.length)")
+    guard = 'not (lookup "v1" "Secret" .Release.Namespace "key")'
+    chart.arguments += lookup
+    chart.write(key=when(guard, key), web=web()).apply(length=32)
+    first = chart.secret("key")
+
+    chart.apply(tag=2, length=40)
+    assert chart.secret("key") == first
+
+
+def test_what_the_release_applied_stays_and_takes_a_later_change(chart, release):
+    checksum = 'sum: {{ include (print .Template.BasePath "/list.yaml") . | sha256sum | quote }}'
+    chart.write(
+        login=LOGINS,
+        tls=CERTIFICATES.replace("login", "tls"),
+        list=config_map("list", names='keys .Values.env | join ","'),
+        web=web(ENV, checksum),
+    ).set(user="ann", password="one", host="a", env=VARIABLES, level="info")
+    release("apply", *chart.arguments, "--yes", code=0)
+    first, template = chart.secret(), chart.template()
+    chart.assert_settled()
+    assert not chart.plan()["warnings"]
+
+    chart.apply(password="two", host="b")
+    assert opens(chart.secret()["auth"], "ann", "two")
+    assert chart.secret()["url"] == f"db://app:{first['password']}@b"
+    certificate = x509.load_pem_x509_certificate(chart.secret("tls")["crt"].encode())
+    assert certificate.subject.rfc4514_string() == "CN=b"
+    assert chart.template() == template
