@@ -51,7 +51,7 @@ def client_certificate(folder, name):
     certificates.write_key(folder / f"{name}.key", key)
 
 
-class _Serving:
+class Serving:
     daemon_threads = True
 
     def __enter__(self):
@@ -66,7 +66,7 @@ class _Serving:
         pass  # a client that hangs up
 
 
-class ApiServer(_Serving, ThreadingHTTPServer):
+class ApiServer(Serving, ThreadingHTTPServer):
     """Serves discovery itself. Other calls are noted in `calls`, and get `answer(call)`."""
 
     def __init__(self, keys=None):
@@ -137,7 +137,7 @@ class _Api(BaseHTTPRequestHandler):
         pass
 
 
-class Proxy(_Serving, ThreadingTCPServer):
+class Proxy(Serving, ThreadingTCPServer):
     """Speaks CONNECT and SOCKS5. It notes what it is asked for, and always leads to `server`."""
 
     def __init__(self, server):

@@ -7,8 +7,10 @@ import urllib.request
 
 import pytest
 
+from asbuilt.api.stack import SYNC
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef
 from tests.support.commands import ASBUILT
+from tests.support.objects import unique
 from tests.support.repositories import LocalRepository
 from tests.support.waiting import eventually
 
@@ -18,6 +20,7 @@ class Controller:
 
     def __init__(self, process, home, cache):
         self.process, self.home, self.cache = process, home, cache
+        self.may_log_traceback = False
         self.url = f"http://{self.wait_for_log('listening')['address']}"
 
     def logged(self, message=None):
@@ -68,6 +71,23 @@ class Stack:
     def status(self):
         return self.get().get("status", {})
 
+    def condition(self, kind):
+        """Empty if there is none of this type."""
+        return next(
+            (each for each in self.status.get("conditions", ()) if each["type"] == kind), {}
+        )
+
+    def request_sync(self):
+        """What `asbuilt sync` does, but for waiting. Gives the token that `lastSync` will have."""
+        token = unique("sync")
+        self.cluster.patch(self.ref, {"metadata": {"annotations": {SYNC: token}}})
+        return token
+
+    def sync(self):
+        """Returns when the controller has fetched and planned, whatever came of it."""
+        token = self.request_sync()
+        eventually(lambda: self.status.get("lastSync") == token)
+
     def edit(self, **spec):
         self.cluster.patch(self.ref, {"spec": spec})
 
@@ -96,6 +116,10 @@ class Stack:
         found = self.cluster.items(Kind("", "Event"), self.namespace, fields=fields)
         return sorted(found, key=lambda each: int(each["metadata"]["resourceVersion"]))
 
+    def reasons(self):
+        """Those of its Events, oldest first."""
+        return [each["reason"] for each in self.events()]
+
 
 @pytest.fixture
 def start_controller(background, cluster, new_namespace, tmp_path):
@@ -115,7 +139,7 @@ def start_controller(background, cluster, new_namespace, tmp_path):
 
     yield start
     for each in started:
-        assert "Traceback" not in each.process.log()
+        assert each.may_log_traceback or "Traceback" not in each.process.log()
 
 
 @pytest.fixture

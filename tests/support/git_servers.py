@@ -25,7 +25,7 @@ class HttpGit(ThreadingHTTPServer):
     def __init__(self, repository, tokens=(), certificates=None):
         super().__init__(("127.0.0.1", 0), _Backend)
         self.repository, self.tokens, self.mode = repository, set(tokens), "up"
-        self.fetches, self.hung = 0, 0
+        self.fetches, self.packs, self.hung = 0, 0, 0
         if certificates:
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(certificates.certificate, certificates.key)
@@ -76,6 +76,7 @@ class _Backend(BaseHTTPRequestHandler):
                 ["git", "http-backend"], input=body, env=variables, capture_output=True
             ).stdout
             head, _, content = reply.partition(b"\r\n\r\n")
+            server.packs += b"packfile\n" in content
             status = b"404 Not Found" if head.startswith(b"Status: 404") else b"200 OK"
             framing = (status, len(content), head, content)
             self.wfile.write(b"HTTP/1.0 %b\r\nContent-Length: %d\r\n%b\r\n\r\n%b" % framing)

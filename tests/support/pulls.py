@@ -1,5 +1,6 @@
 """Waiting for what the controller writes on a pull request."""
 
+from tests.support.objects import unique
 from tests.support.waiting import eventually
 
 
@@ -35,3 +36,20 @@ def polls(proxy, count):
     """Waits until the pull requests have been listed so many more times."""
     seen = len(proxy.requests)
     eventually(lambda: sum(r.path.endswith("/pulls") for r in proxy.requests[seen:]) >= count)
+
+
+def push(pull, files):
+    """Pushes to its branch, and gives the new head once the forge knows of it."""
+    head = pull.repository.push(files, pull.branch)
+    eventually(lambda: pull.head() == head)
+    return head
+
+
+def catch_up(repository, stack):
+    """Waits until the controller has dealt with all that has happened on the forge so far.
+
+    That it says nothing cannot be waited for, but its answer to a later pull request can.
+    """
+    later = repository.propose({unique("note"): "Nothing to deploy"}, unique("later"))
+    stack.request_sync()
+    status(later)
