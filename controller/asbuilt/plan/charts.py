@@ -22,6 +22,7 @@ from asbuilt.render.varying import in_order_of, is_reordering
 Live = Mapping[ObjectRef, Manifest | None]
 Baseline = Callable[[], Iterable[DesiredObject]]
 
+_POD_ANNOTATIONS: FieldPath = ("spec", "template", "metadata", "annotations")
 _OWED = ""  # in place of a recipe, while a field's new value may not have been written
 _UPGRADING = "upgrading"  # in place of the digest of any inputs
 _SET_IT = "to keep it, give it to the chart as a value"
@@ -42,6 +43,26 @@ _UNTOLD = (
     "the generated value in {} stays, and it is not known whether what goes into it has changed; "
     "remove the field from the cluster to have it made again"
 )
+
+
+def with_first_checksums(component: DesiredComponent, record: Record) -> DesiredComponent:
+    """With `lookup` on, a checksum of random values is random only in the first render. It stays
+    until the chart is next upgraded, or the install would be followed by a restart."""
+    state, chart = chart_state(record, component.name), component.chart
+    if not (chart and state.recipes and chart.revision == state.revision):
+        return component
+
+    def kept(item: DesiredObject) -> DesiredObject:
+        notes = fieldpath.get(item.manifest, _POD_ANNOTATIONS)
+        paths = [(*_POD_ANNOTATIONS, name) for name in (notes if isinstance(notes, dict) else ())]
+        paths = [p for p in paths if p not in item.unstable and _key(item.ref, p) in state.recipes]
+        paths = [p for p in paths if p not in (each.path for each in item.unordered)]
+        generated = (*item.generated, *(Generated(p, None, (), looked_up=True) for p in paths))
+        return (
+            replace(item, unstable=(*item.unstable, *paths), generated=generated) if paths else item
+        )
+
+    return replace(component, objects=tuple(map(kept, component.objects)))
 
 
 def items_to_read(component: DesiredComponent) -> list[DesiredObject]:

@@ -84,6 +84,7 @@ class ComponentPlanner:
     def _fitted(self, component: DesiredComponent) -> DesiredComponent:
         if component.chart is None:
             return component
+        chart, component = component.chart, charts.with_first_checksums(component, self._record)
         items = charts.items_to_read(component)
         self._stepper.live.read((item.ref, version_of(item.manifest)) for item in items)
         live = {item.ref: self._live(item) for item in items}
@@ -93,7 +94,7 @@ class ComponentPlanner:
             return [item for each in components for item in (*each.objects, *each.hook_objects)]
 
         component, self._charts[component.name] = charts.fitted(
-            component, component.chart, self._record, live, deployed
+            component, chart, self._record, live, deployed
         )
         return component
 
