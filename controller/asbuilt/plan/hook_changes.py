@@ -73,7 +73,7 @@ def unrecorded_change(item: DesiredObject, secrecy: Secrecy) -> ObjectChange:
     head = {key: item.manifest[key] for key in ("apiVersion", "kind")}
     names = {k: v for k, v in item.manifest["metadata"].items() if k in ("name", "namespace")}
     change = _update(item, RecordedHook(head | {"metadata": names}), None, secrecy)
-    note = "it has changed, and the record has no copy of what it was"
+    note = "the record has no copy of it, so all of it is shown"
     return replace(change or addition(item, secrecy), note=note)
 
 
