@@ -14,7 +14,7 @@ from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.live import live_digest, substance
 from asbuilt.core.objects import WORKLOADS, Manifest, ObjectRef, annotations, version_of
 from asbuilt.kube.errors import ApiError, UnknownKindError
-from asbuilt.plan import admission, fates, ownership, refusals
+from asbuilt.plan import admission, fates, masking, ownership, refusals
 from asbuilt.plan.changes import changed_paths
 from asbuilt.plan.intent import REPLICAS
 from asbuilt.plan.model import Action
@@ -41,7 +41,7 @@ def checked(session: Session, step: Step) -> Step:
         _require_same_owner(session, step, live)
         return preview(session.cluster, step.intent, live)
 
-    seen = patiently(session, step.item.manifest, ask)
+    seen = patiently(session, step.item.manifest, ask, step)
     if seen.immutable:
         raise PlanOutdatedError(f"{step.ref} has turned out to need replacing")
     return replace(step, preview=seen)
@@ -65,9 +65,12 @@ def write(session: Session, step: Step) -> Manifest:
     if _ends_pods(step):  # the rules may have changed since the plan, or with this very apply
         target, steps = step.preview.result, lambda: session.planned.steps
         patiently(
-            session, step.item.manifest, lambda: admission.require(session.cluster, target, steps)
+            session,
+            step.item.manifest,
+            lambda: admission.require(session.cluster, target, steps),
+            step,
         )
-    return patiently(session, step.item.manifest, attempt)
+    return patiently(session, step.item.manifest, attempt, step)
 
 
 def create(session: Session, body: Manifest) -> Manifest:
@@ -76,7 +79,9 @@ def create(session: Session, body: Manifest) -> Manifest:
     return stored
 
 
-def patiently(session: Session, manifest: Manifest, request: Callable[[], T]) -> T:
+def patiently(
+    session: Session, manifest: Manifest, request: Callable[[], T], step: Step | None = None
+) -> T:
     """Retries refusals that the control plane gets over by itself, and explains the others."""
     started, pause = time.monotonic(), 0.02
     while True:
@@ -85,7 +90,9 @@ def patiently(session: Session, manifest: Manifest, request: Callable[[], T]) ->
         except (ApiError, UnknownKindError) as error:
             now = time.monotonic()
             if now - started >= _patience(error) or now >= session.observer.deadline:
-                reason = refusals.explain(error, manifest, session.planned.secrets)
+                # With outputs that came after the plan, a step can hold secrets that it lacked.
+                late = masking.hidden_values(step.item) if step else set()
+                reason = refusals.explain(error, manifest, session.planned.secrets | late)
                 raise AsbuiltError(f"{ObjectRef.of(manifest)} was refused: {reason}") from error
         session.observer.cancelled.wait(pause)
         session.observer.check()

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName, find_stack
 from asbuilt.core.errors import InputError
+from asbuilt.report.escape import visible
 
 if TYPE_CHECKING:
     from asbuilt.instances.listing import Listing
@@ -82,16 +83,17 @@ def restart(
 
 
 def _print(listing: "Listing", output: Format, *, one_line: bool = False) -> None:
-    import orjson
+    import json
+
     from rich.console import Console
 
     from asbuilt.instances import table
 
     if listing.caveat:
-        print(f"warning: {listing.caveat}", file=sys.stderr)
+        print(f"warning: {visible(listing.caveat)}", file=sys.stderr)
     if output is Format.JSON:
-        style = None if one_line else orjson.OPT_INDENT_2
-        print(orjson.dumps(table.document(listing), option=style).decode(), flush=True)
+        style: dict[str, Any] = {"separators": (",", ":")} if one_line else {"indent": 2}
+        print(json.dumps(table.document(listing), **style), flush=True)
         return
     if listing.members:
         Console().print(table.table(listing, time.time()), soft_wrap=True)

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from asbuilt.cli import apply, diff, instances, render, run, sandbox, status, steer, track
-from asbuilt.core.errors import AsbuiltError, RefusedError
+from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
+from asbuilt.report.escape import visible
 
 app = typer.Typer(
     help="Say which running instances restart, and why; then apply what was reviewed.",
@@ -63,12 +64,23 @@ def main() -> None:
     try:
         app(prog_name="asbuilt")
     except RefusedError as error:
-        print(f"refused: {error}", file=sys.stderr)
+        _complain("refused: ", error)
         sys.exit(3)
     except AsbuiltError as error:
-        print(f"error: {error}", file=sys.stderr)
+        _complain("error: ", error)
         sys.exit(2)
-    except Exception:  # Python's own status, 1, would read as "there are changes"
-        traceback.print_exc()
+    except Exception as error:  # Python's own status, 1, would read as "there are changes"
+        _print_lines("".join(traceback.format_exception(error)).rstrip().split("\n"))
         print("error: this is a fault in asbuilt; please report it", file=sys.stderr)
         sys.exit(2)
+
+
+def _complain(word: str, error: AsbuiltError) -> None:
+    # A line break inside a problem comes from the user's text, and could pose as a line of ours.
+    problems = error.problems if isinstance(error, InputError) else ()
+    first, *rest = [*map(str, problems)] or str(error).split("\n")
+    _print_lines([word + first, *rest])
+
+
+def _print_lines(lines: list[str]) -> None:
+    print("\n".join(map(visible, lines)), file=sys.stderr)

@@ -14,6 +14,7 @@ import typer
 from asbuilt.cli.options import BlueprintPath, InputFiles, InputValues, StackName
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import SECRET, Manifest, StackId
+from asbuilt.report.escape import visible
 
 if TYPE_CHECKING:
     from asbuilt.core.facts import ClusterFacts
@@ -40,7 +41,10 @@ def validate(
     """Check a blueprint and all that it renders. Needs no cluster."""
     desired = _offline(path, stack, namespace, input_files, input_values)
     counts = [(len(desired.components), "component"), (len(desired.objects), "object")]
-    print(f"{path} is valid: " + ", ".join(f"{n} {word}{'s' * (n != 1)}" for n, word in counts))
+    print(
+        f"{visible(str(path))} is valid: "
+        + ", ".join(f"{n} {word}{'s' * (n != 1)}" for n, word in counts)
+    )
 
 
 def render(
@@ -70,7 +74,7 @@ def render(
         ]
         for manifest, sensitive, label, words in entries:
             shown = manifest if show_secrets else _hidden(manifest, sensitive)
-            note = f"# {label}: {listed}\n" if (listed := ", ".join(words)) else ""
+            note = f"# {label}: {visible(listed)}\n" if (listed := ", ".join(words)) else ""
             parts.append(f"---\n# component: {component.name}\n{note}{dump(shown)}")
     sys.stdout.buffer.write("".join(parts).encode())
 
@@ -146,7 +150,7 @@ def _offline(
     _, renderer = open_renderer(path, name, namespace or "default", input_files, input_values)
     desired = renderer.render({}, None)
     for notice in desired.warnings:
-        print(f"warning: {notice.message} [{notice.code}]", file=sys.stderr)
+        print(f"warning: {visible(notice.message)} [{notice.code}]", file=sys.stderr)
     if not any(component.objects or component.hooks for component in desired.components):
         raise InputError(f"{path} renders no objects; check the path, and what is enabled")
     return desired

@@ -11,7 +11,7 @@ from asbuilt.core.objects import Json
 from asbuilt.core.yaml_scalars import resolve
 
 _NEEDS_ESCAPE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]"
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 _NOT_PLAIN = re.compile(
     r"""^[\s,\[\]{}#&*!|>'"%@`?:=<]|^-(?:\s|$|--)|^\.\.\.|:(?:\s|$)|\s#|\s$|[\t\n]"""

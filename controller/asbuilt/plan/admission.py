@@ -13,7 +13,7 @@ from asbuilt.core.errors import Notice, Problem, TemporaryError
 from asbuilt.core.objects import Manifest, ObjectRef, annotations
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan import limit_ranges, pods, refusals
+from asbuilt.plan import limit_ranges, masking, pods, refusals
 from asbuilt.plan.objects import Step
 from asbuilt.plan.prerequisites import wanted_by
 from asbuilt.plan.rule_changes import LIMIT_RANGE, QUOTA, RuleChanges
@@ -76,7 +76,8 @@ def check(
         return Verdict(result, notice, over_quota="exceeded quota" in str(error))
     if why := _cannot_tell(error) or _excuse(error, subject, rules, stripped):
         return Verdict(result, _unchecked(ref.namespace, why))
-    reason = _PREAMBLE.sub("", refusals.explain(error, subject.item.manifest, secrets))
+    hidden = {*secrets, *masking.hidden_values(subject.item)}
+    reason = _PREAMBLE.sub("", refusals.explain(error, subject.item.manifest, hidden))
     # Someone else may yet make what a new workload lacks, and nothing is lost while it waits.
     waits = subject.new and any(kind in _REFERENCES for kind, _ in wanted_by(error))
     return Verdict(result, refused(subject, reason, certain=not waits))

@@ -3,10 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
+from asbuilt.core import fieldpath
 from asbuilt.core.objects import JOB, PVC, Kind, Manifest, ObjectRef, dig
 from asbuilt.core.readiness import READY, Readiness, readiness
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
+from asbuilt.plan import quoting
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.record.model import Record
 
@@ -46,7 +48,8 @@ def of_components(cluster: Cluster, record: Record) -> list[ComponentHealth]:
     problems: dict[str, list[str]] = {name: [] for name in record.components}
     for entry in entries:
         if found := live[entry.ref]:
-            message = judge(cluster, found).message
+            hidden = quoting.values_at(found, map(fieldpath.parse, entry.hidden))
+            message = quoting.scrub(judge(cluster, found).message, hidden)
         else:
             message = "" if entry.manifest and vanishes(entry.manifest) else "it does not exist"
         if message:

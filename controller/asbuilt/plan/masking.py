@@ -9,8 +9,10 @@ from asbuilt.core import fieldpath, podspec
 from asbuilt.core.fieldpath import MISSING, FieldPath, Match
 from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.objects import SECRET, Json, Manifest, ObjectRef, annotations, dig
-from asbuilt.plan import defaults, refusals
+from asbuilt.plan import defaults, quoting
 from asbuilt.plan.model import HIDDEN, HIDDEN_AFTER, HIDDEN_BEFORE
+from asbuilt.record.model import Entry
+from asbuilt.render.desired import DesiredObject
 
 _HASH = re.compile(r"[0-9a-f]{16,}")
 # A checksum or a copy of a Secret, perhaps of values that it no longer has.
@@ -35,6 +37,17 @@ def secret_paths(manifest: Manifest | None) -> Iterator[FieldPath]:
                 yield (*holder, "metadata", section, key)
 
 
+def hidden_values(
+    item: DesiredObject | None, live: Manifest | None = None, entry: Entry | None = None
+) -> set[str]:
+    """What stands in an object's hidden fields, to be and as it is, for cleaning messages."""
+    paths = [*item.sensitive, *item.unstable] if item else []
+    # A hook's entry hides all of it, for want of knowing better.
+    earlier = map(fieldpath.parse, entry.hidden if entry and not entry.hook else ())
+    values = quoting.values_at(item.manifest if item else None, paths)
+    return values | quoting.values_at(live, [*paths, *earlier])
+
+
 def digested(manifest: Manifest, paths: Iterable[FieldPath], key: bytes) -> Manifest:
     """For the record, which only has to tell whether these values changed."""
     for path in paths:
@@ -53,9 +66,9 @@ def masked(
     secrets = list(secrets)
     sides = [side for side in (before, after) if side]
     if sides and ObjectRef.of(sides[0]).type == SECRET:  # tools copy values into annotations
-        secrets += [value for side in sides for value in refusals.secret_values(side)]
+        secrets += [value for side in sides for value in quoting.secret_values(side)]
     hidden = {*paths, *secret_paths(before), *secret_paths(after)}
-    forms = refusals.spellings(secrets)
+    forms = quoting.spellings(secrets)
     hidden |= {path for side in sides for path in _mentions(side, forms, ())}
     old, new = before, after
     for path in sorted(hidden, key=len, reverse=True):

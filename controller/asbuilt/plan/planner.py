@@ -18,8 +18,10 @@ from asbuilt.plan import (
     hook_state,
     hooks,
     late_writes,
+    masking,
     other_tools,
     outputs,
+    quoting,
     removals,
 )
 from asbuilt.plan.changes import Secrecy
@@ -139,7 +141,12 @@ def _assemble(
     going = impact.removals
     farewells = hooks.farewells(record, impact.workloads, steps, going, leaving)
     runs = list(hooks.runs(record, works.values(), farewells))
-    check = partial(hooks.check, cluster, record.stack, secrets=secrecy.values)
+    secrets = secrecy.values.union(
+        *(masking.hidden_values(s.item, s.live, record.entries.get(s.ref)) for s in steps.values()),
+        *(masking.hidden_values(None, each.live, each.entry) for each in going),
+        *(quoting.values_at(hook.manifest, hook.sensitive) for _, hook in runs),
+    )
+    check = partial(hooks.check, cluster, record.stack, secrets=secrets)
     unchecked = {h.ref: h for _, h in runs if not (h.ref in steps and steps[h.ref].error)}
     hook_errors = parallel.each(check, list(unchecked.values()))
     hook_changes = tuple(change for work in works.values() for change in work.hooks.changes)
@@ -165,7 +172,7 @@ def _assemble(
     )
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),
-        secrets=secrecy.values, leaving=frozenset(leaving),
+        secrets=secrets, leaving=frozenset(leaving),
     )  # fmt: skip
 
 

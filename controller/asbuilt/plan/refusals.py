@@ -1,15 +1,14 @@
 """What the server means when it refuses a dry run, and how to say so without leaking."""
 
-import base64
-import contextlib
-import hashlib
-import json
 import re
 from collections.abc import Iterable
 
 from asbuilt.core.objects import SECRET, Manifest, ObjectRef
 from asbuilt.kube.errors import ApiError, UnknownKindError
 from asbuilt.plan.model import HIDDEN
+from asbuilt.plan.quoting import scrub, secret_values, spellings, without_echoes
+
+__all__ = ["scrub", "secret_values", "spellings"]
 
 _IMMUTABLE = re.compile(
     r"field is immutable|may not change once set|cannot change roleRef|is immutable"
@@ -23,8 +22,6 @@ _PREAMBLE = re.compile(
 )
 _DUMP = re.compile(r"(Invalid value: )[\[{&(\w.]*[\[{].{60,}[\]}](: )", re.DOTALL)
 _QUOTED_VALUE = re.compile(r"((?:Invalid|Unsupported|Duplicate) value: ).*?(: |$)", re.DOTALL)
-_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
-_SHORTEST_SECRET = 4  # anything shorter would blot out ordinary words, and so give itself away
 _LONGEST_MESSAGE = 700
 
 
@@ -57,14 +54,15 @@ def is_outage(error: ApiError) -> bool:
 
 
 def explain(error: Exception, manifest: Manifest, secrets: Iterable[str]) -> str:
-    text = str(error)
+    """`secrets` has what stands in the object's hidden fields, from `quoting.values_at`."""
+    text, secrets = str(error), set(secrets)
     if ObjectRef.of(manifest).type == SECRET:
-        secrets = [*secrets, *secret_values(manifest)]
+        secrets.update(secret_values(manifest))
         if isinstance(error, ApiError) and error.code in (400, 500) and "webhook" not in text:
             text = "the server cannot read it; check its field names and types"
-        text = _QUOTED_VALUE.sub(rf"\1{HIDDEN}\2", text)
-    text = _PREAMBLE.sub("", text)
-    text = scrub(_DUMP.sub(r"\1…\2", text), secrets)
+        text = _QUOTED_VALUE.sub(rf"\1{HIDDEN}\2", scrub(text, secrets))
+    text = without_echoes(scrub(_PREAMBLE.sub("", text), secrets), manifest, secrets)
+    text = _DUMP.sub(r"\1…\2", text)
     return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"
 
 
@@ -76,30 +74,3 @@ def way_out(error: Exception) -> str:
     if re.search(r'cannot (create|delete|patch|update) resource "', str(error)):
         return "; a plan is made of dry runs, which need the same rights as the apply"
     return ""
-
-
-def secret_values(secret: Manifest | None) -> list[str]:
-    data = (secret or {}).get("data")
-    values = []
-    for encoded in data.values() if isinstance(data, dict) else ():
-        with contextlib.suppress(ValueError, TypeError):
-            values.append(base64.b64decode(encoded).decode())
-    return values
-
-
-def scrub(text: str, secrets: Iterable[str]) -> str:
-    for form in spellings(secrets):
-        text = text.replace(form, HIDDEN)
-    return text
-
-
-def spellings(secrets: Iterable[str]) -> list[str]:
-    """The forms in which others repeat these values, the longest first."""
-    forms: set[str] = set()
-    for secret in secrets:
-        if len(bare := secret.strip()) >= _SHORTEST_SECRET:
-            forms |= {bare, base64.b64encode(secret.encode()).decode()}
-            forms |= {json.dumps(bare, ensure_ascii=each)[1:-1] for each in (True, False)}
-            forms.add(json.dumps(bare, ensure_ascii=False)[1:-1].translate(_GO_ESCAPES))
-            forms.add(hashlib.sha256(secret.encode()).hexdigest())
-    return sorted(forms, key=len, reverse=True)

@@ -27,7 +27,7 @@ from asbuilt.core.objects import (
 from asbuilt.instances.model import Instance
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan import changes, defaults, notices, other_tools, ownership, refusals
+from asbuilt.plan import changes, defaults, masking, notices, other_tools, ownership, refusals
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.model import Action
 from asbuilt.plan.objects import Removal, Step
@@ -125,7 +125,8 @@ def plan_removals(
         except ApiError as error:
             if refusals.is_outage(error):
                 raise
-            reason = refusals.explain(error, found, secrecy.values)
+            hidden = masking.hidden_values(None, found, entry)
+            reason = refusals.explain(error, found, secrecy.values | hidden)
             message = f"{entry.ref} cannot be deleted: {reason}"
             if "webhook" in reason and len(entries) > 1:  # it may only insist on an order
                 return replace(removal, notices=(*warnings, Notice("delete-refused", message)))

@@ -23,6 +23,7 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 from asbuilt.plan import (
     changes,
     configuration,
+    masking,
     notices,
     other_tools,
     refusals,
@@ -185,7 +186,9 @@ class Stepper:
     def _secrets(self, step: Step) -> list[str]:
         """Admission can quote an object, as it is and as it would be."""
         sides = (step.live, step.item.manifest) if step.ref.type == SECRET else ()
-        return [*self.secrecy.values, *(v for side in sides for v in refusals.secret_values(side))]
+        own = masking.hidden_values(step.item, step.live, self._record.entries.get(step.ref))
+        own.update(value for side in sides for value in refusals.secret_values(side))
+        return [*self.secrecy.values, *own]
 
     def _preview(self, intent: Intent, live: Manifest | None) -> Preview:
         needs = self._components[intent.item.component].needs

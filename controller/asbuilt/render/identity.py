@@ -20,8 +20,11 @@ def identified(manifest: Manifest, namespace: str, scopes: Scopes) -> Manifest:
     metadata = {k: v for k, v in manifest["metadata"].items() if k not in SERVER_METADATA}
     result = manifest | {"metadata": metadata}
     result.pop("status", None)
+    name = metadata.get("name")
+    if manifest["kind"] == SECRET.name and isinstance(name, str) and len(name.split()) > 1:
+        # The rest may be one of its values, so the name is not repeated.
+        raise InputError("a Secret's name is one word; check the indentation of the line below it")
     if complaints := _metadata_complaints(metadata):
-        name = metadata.get("name")
         subject = f"{manifest['kind']} {name}" if isinstance(name, str) else manifest["kind"]
         raise InputError(Problem(f"{subject}: {complaint}") for complaint in complaints)
     if LAST_APPLIED in annotations(result):

@@ -12,6 +12,7 @@ from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import NAMESPACE, ObjectRef, StackId
 from asbuilt.core.yaml_builder import TOO_MANY
+from asbuilt.render import reached
 from asbuilt.render.assemble import assemble
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs, Revisions
@@ -74,7 +75,8 @@ class Renderer:
                 with problems.gathering(draft.origin):
                     if self._assembled.get(draft.name, [None])[0] != (draft, defined):
                         noticed = list(draft.warnings)
-                        component = assemble(draft, self.stack, scopes, noticed)
+                        with reached.hiding(draft, noticed):
+                            component = assemble(draft, self.stack, scopes, noticed)
                         self._assembled[draft.name] = (draft, defined), component, noticed
                     components.append(self._assembled[draft.name][1])
                     warnings += self._assembled[draft.name][2]

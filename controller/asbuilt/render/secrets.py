@@ -2,7 +2,9 @@
 
 import base64
 import re
+from collections.abc import Iterator
 
+from asbuilt.blueprint.hints import did_you_mean
 from asbuilt.core import fieldpath, limits
 from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.objects import Json, Manifest
@@ -12,11 +14,14 @@ HIDDEN = "(hidden)"
 _KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 _FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData")
+_METADATA = (
+    "name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences",
+)  # fmt: skip
 
 
 def settled(secret: Manifest) -> Manifest:
     """With `stringData` moved into `data`: the server cannot tell when a key leaves the former."""
-    complaints = [f"{key} is no field of a Secret" for key in secret if key not in _FIELDS]
+    complaints = list(_stray_lines(secret))
     data: dict[str, str] = {}
     for section in ("data", "stringData"):
         entries = secret.get(section)
@@ -41,6 +46,20 @@ def settled(secret: Manifest) -> Manifest:
     if complaints:
         raise InputError(map(Problem, complaints))
     return _with_data(secret, data)
+
+
+def _stray_lines(secret: Manifest) -> Iterator[str]:
+    """A value whose indentation slipped turns up as a key, or runs on from the line above it.
+    So these complaints repeat only names that we know."""
+    metadata = secret["metadata"]
+    for where, holder, known in (("a Secret", secret, _FIELDS), ("metadata", metadata, _METADATA)):
+        for key in (key for key in holder if key not in known):
+            hint = did_you_mean(key, known) or "; check the indentation of its data"
+            yield f"one of its keys is no field of {where}{hint}"
+    if not isinstance(kind := secret.get("type") or "", str) or len(kind.split()) > 1:
+        yield "type must be one word; check the indentation of the line below it"
+    if not isinstance(secret.get("immutable"), bool | None):
+        yield "immutable must be true or false"
 
 
 def settled_loosely(secret: Manifest) -> Manifest:
