@@ -2,7 +2,7 @@
 
 import math
 
-from asbuilt.core.objects import DAEMON_SET, DEPLOYMENT, HPA, POD, REPLICA_SET, STATEFUL_SET
+from asbuilt.core.objects import DAEMON_SET, DEPLOYMENT, HPA, POD, PVC, REPLICA_SET, STATEFUL_SET
 from tests.oracle.world import STUCK
 from tests.support.objects import is_ready
 
@@ -10,16 +10,16 @@ _REVISION = "deployment.kubernetes.io/revision"
 
 
 def at_rest(cluster, namespace):
-    """The pods, once nothing moves. Asserts otherwise, so call it through `eventually`."""
+    """The pods and the claims, once nothing moves. Asserts otherwise, so call it through `eventually`."""
 
     def read():
-        kinds = (HPA, DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, POD)
-        return [list(cluster.items(kind, namespace)) for kind in kinds]
+        kinds = (HPA, DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, POD, PVC)
+        return [list(cluster.items(kind, namespace, labels="!job-name")) for kind in kinds]
 
-    hpas, deployments, stateful_sets, daemon_sets, replica_sets, pods = read()
+    hpas, deployments, stateful_sets, daemon_sets, replica_sets, pods, claims = read()
     owners = [*deployments, *stateful_sets, *daemon_sets, *replica_sets]
-    uids = {each["metadata"]["uid"] for each in owners}
-    for each in (*owners, *pods):
+    uids = {each["metadata"]["uid"] for each in (*owners, *pods)}
+    for each in (*owners, *pods, *claims):
         name = each["metadata"]["name"]
         assert "deletionTimestamp" not in each["metadata"], f"{name} is being deleted"
         assert all(o["uid"] in uids for o in each["metadata"].get("ownerReferences", ())), (
@@ -46,8 +46,9 @@ def at_rest(cluster, namespace):
         rolls = daemon_set["spec"]["updateStrategy"]["type"] == "RollingUpdate"
         assert not rolls or daemon_set["status"].get("updatedNumberScheduled") == 1
     again = read()[1:]
-    assert again == [deployments, stateful_sets, daemon_sets, replica_sets, pods], "it still moves"
-    return [pods]
+    first = [deployments, stateful_sets, daemon_sets, replica_sets, pods, claims]
+    assert again == first, "it still moves"
+    return pods, claims
 
 
 def _children(owner, candidates):

@@ -7,12 +7,13 @@ from contextlib import suppress
 from asbuilt.apply.model import Phase
 from asbuilt.apply.run import Apply, ApplyOptions
 from asbuilt.core import marks
-from asbuilt.core.objects import CONFIG_MAP, SECRET, WORKLOADS, ObjectRef, StackId
+from asbuilt.core.objects import CONFIG_MAP, JOB, SECRET, WORKLOADS, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan.model import Action, Fate
+from asbuilt.plan.model import UNKNOWN, Action, Fate
 from asbuilt.plan.planner import PlanOptions, make_plan
 from asbuilt.render.renderer import Renderer, Source
 from asbuilt.report.text import text
+from tests.oracle import rules
 from tests.oracle import world as worlds
 from tests.oracle.rest import at_rest
 from tests.support import audit
@@ -31,10 +32,12 @@ class Walk:
         self._stack = StackId(create_namespace(self._cluster, unique("walk")), "walk")
         self._worlds = [worlds.initial(self._rng)]
         self._unready = {}  # pod -> component
+        rules.install_policy(self._cluster)
 
     def run(self, changes):
-        self._change(["first apply"])
-        for _ in range(changes):
+        self._change(self._worlds[0], ["first apply"])
+        self.tally.clear()
+        while self.tally["changes"] < changes:
             story = [self._disturb()]
             if len(self._worlds) > 1 and self._rng.random() < 0.2:
                 world, story = self._worlds[-2], [*story, "revert"]
@@ -43,30 +46,59 @@ class Walk:
                 for _ in range(self._rng.choice((1, 2, 2, 3))):
                     world, edit = worlds.edited(self._rng, world)
                     story.append(edit)
-            self._worlds.append(world)
-            self._change(story)
-            self.tally["changes"] += 1
+            self._change(world, story)
         return self.tally
 
-    def _change(self, story):
-        worlds.write(self._worlds[-1], self._folder)
+    def _change(self, world, story):
+        worlds.write(world, self._folder, self._stack.namespace)
         before, configuration = self._rest(), self._configuration()
+        claims = self._claims
         planned = self._plan()
         plan = planned.plan
         try:
-            assert not plan.errors
             assert self._plan(full=True).plan == plan or plan.first, "--full disagrees"
-            with audit.recording(self._sandbox.control_plane.audit_log) as requests:
-                outcome = self._apply(planned)
-            after = self._rest()
-            self._check_fates(plan, before, after, configuration)
-            self._check_writes(plan, requests, outcome)
+            if plan.errors:
+                self._check_refusals(plan, world)
+            elif self._is_dormant_trouble(plan, world):
+                return
+            else:
+                moved = world["source"] != self._worlds[-1]["source"] or plan.first
+                assert moved or Fate.UNKNOWN not in plan.fates, "unknown, and no output moves"
+                self._worlds += [world] * (not plan.first)
+                with audit.recording(self._sandbox.control_plane.audit_log) as requests:
+                    outcome = self._apply(planned)
+                after = self._rest()
+                self._check_fates(plan, before, after, configuration)
+                self._check_writes(plan, requests, outcome, moved)
+                self._check_hooks(plan, requests, moved)
+                self._check_claims(plan, claims)
         except Exception as error:
             error.add_note(
-                f"seed {self._seed}, change {len(self._worlds) - 1}, in {self._stack}: {story}"
+                f"seed {self._seed}, change {self.tally['changes'] + 1}, in {self._stack}: {story}"
             )
             error.add_note(text(plan))
             raise
+        self.tally["changes"] += 1
+
+    def _check_refusals(self, plan, world):
+        """A refusal that the plan misses shows in the apply, whose pods then never come."""
+        for error in plan.errors:
+            assert "would refuse its pods" in error.message, error
+            name = error.message.partition(":")[0].rpartition("/")[2]
+            template = worlds.workload(world, name)["spec"]["template"]
+            assert rules.really_refused(self._cluster, world["rules"], template), "a false alarm"
+        self.tally["changes refused for their pods"] += 1
+
+    def _is_dormant_trouble(self, plan, world):
+        """Whether the rules refuse a template that starts no pod now, but would after a hand edit."""
+        starting = {
+            each.ref.name
+            for each in plan.workloads
+            if each.effect is Fate.RESTARTED or (each.size_after or 0) > (each.size_before or 0)
+        }
+        if starting & worlds.breaking(world, world["rules"]):
+            return False
+        return any(worlds.breaking(each, world["rules"]) for each in (*self._worlds, world))
 
     def _plan(self, *, full=False):
         renderer = Renderer(Source(self._folder, "."), self._stack)
@@ -113,14 +145,46 @@ class Walk:
                 if fate is Fate.STALE and not outdated:
                     assert self._is_held_back(pod), f"{name} was called stale, and is not"
 
-    def _check_writes(self, plan, requests, outcome):
+    def _check_hooks(self, plan, requests, outputs_move):
+        ran = Counter(
+            each.name
+            for each in requests
+            if (each.resource, each.namespace, each.code) == ("jobs", self._stack.namespace, 201)
+            if each.writes
+        )
+        listed = Counter(hook.ref.name for hook in plan.hooks)
+        assert ran <= listed, "a hook ran unannounced"
+        assert ran == listed or outputs_move, "an announced hook did not run"
+        names = {"web-before-update": "beforeUpdate", "web-after-update": "afterUpdate"}
+        for name in ran.keys() - {"web-before-delete"}:
+            job = self._cluster.get(ObjectRef(*JOB, self._stack.namespace, name))
+            command = job["spec"]["template"]["spec"]["containers"][0]["command"]
+            assert command == [self._worlds[-1]["hooks"][names.get(name, "PreSync")]]
+        self.tally["hooks run"] += ran.total()
+
+    def _check_claims(self, plan, before):
+        lost = {name for name, uid in before.items() if self._claims.get(name) != uid}
+        said = " ".join(each.message for each in plan.warnings if each.code == "data-loss")
+        named = before.keys() & said.replace(",", " ").split()
+        assert lost <= named, f"{lost - named} went, and no warning named them"
+        assert lost == named, f"{named - lost} stayed, announced as lost"
+        self.tally["claims lost, as announced"] += len(lost)
+        for change in plan.objects:
+            if change.action is Action.REPLACE and change.ref.name == "db":
+                self.tally["replacements of a StatefulSet with claims"] += 1
+
+    def _check_writes(self, plan, requests, outcome, outputs_move):
         written = {
             (each.resource, each.name)
             for each in requests
             if each.writes and each.code < 300 and each.namespace == self._stack.namespace
-            if each.resource != "pods" and not each.name.startswith(marks.INTERNAL_PREFIX)
+            if each.resource not in ("pods", "jobs")
+            if not each.name.startswith(marks.INTERNAL_PREFIX)
+            if (each.verb, each.resource) != ("patch", "persistentvolumeclaims")  # to keep them
         }
-        later = self._plan().plan.objects
+        after = self._plan().plan
+        later = after.objects
+        assert not (after.hooks or after.errors), "the next plan is not empty"
         assert all(each.action is Action.DELETE for each in later), "the next plan is not empty"
         assert {str(each.ref) for each in later} <= {
             " ".join(t.split()[:2]) for t in outcome.deferred
@@ -133,9 +197,11 @@ class Walk:
         listed = {
             (self._cluster.resource(each.ref.type).plural, each.ref.name)
             for each in plan.objects
-            if each.ref not in deferred
+            if each.ref not in deferred and each.ref.type != JOB
         }
-        assert written == listed
+        assert written <= listed
+        unsure = {each.ref.name for each in plan.objects if UNKNOWN in str(each.fields)}
+        assert {name for _, name in listed - written} <= (unsure if outputs_move else set())
         self.tally["objects written"] += len(written)
 
     def _disturb(self):
@@ -194,7 +260,8 @@ class Walk:
                 self._sandbox.node.tell(self._stack.namespace, pod, "run")
 
     def _rest(self):
-        pods = eventually(lambda: at_rest(self._cluster, self._stack.namespace))[0]
+        pods, claims = eventually(lambda: at_rest(self._cluster, self._stack.namespace))
+        self._claims = {each["metadata"]["name"]: each["metadata"]["uid"] for each in claims}
         self._pods = {pod["metadata"]["uid"]: pod for pod in pods}
         return self._pods
 

@@ -3,9 +3,14 @@
 import copy
 import json
 
+from tests.oracle import rules
+
 STUCK = "sandbox-unready"  # the tag of an image whose pods never get ready
 PLAIN = {"api": "Deployment", "db": "StatefulSet", "agent": "DaemonSet"}
 WAYS_TO_READ = ("none", "key", "envFrom", "subPath", "volume", "secret")
+_TOOL = "registry.example/tool:1"
+_CONSUMERS = ("group", "config", "env", "size")  # where an output can land
+_HOOKS = ("beforeUpdate", "afterUpdate", "beforeDelete", "PreSync")
 
 
 def initial(rng):
@@ -21,6 +26,7 @@ def initial(rng):
             "paused": False,
             "note": "",
             "label": "one",
+            "excess": "",
         }
         for name in PLAIN
     }
@@ -31,6 +37,11 @@ def initial(rng):
         "config": {"a": "1", "b": "1"},
         "password": "first-password",
         "restart": rng.random() < 0.3,
+        "source": {"word": "one", "size": 2, "noise": "one"},
+        "consumers": set(rng.sample(_CONSUMERS, rng.randint(0, 2))),
+        "hooks": dict.fromkeys(rng.sample(_HOOKS, rng.randint(0, 3)), "one"),
+        "rules": {"memory": "3Gi", "security": "baseline"},
+        "claims": {"names": ["data"], "size": "1Gi", **_retention(rng)},
     }
 
 
@@ -41,8 +52,9 @@ def edited(rng, world):
     name = rng.choices(list(PLAIN), weights=(3, 3, 1))[0]
     edit(rng, world, name, world["plain"][name])
     group = world["group"]
-    if "logicalIDs" in group["allocation"] and group["tag"] == STUCK:
-        group["tag"] = "1"  # the apply would rightly stop at the first ID, and wait
+    waits = "logicalIDs" in group["allocation"] or "afterUpdate" in world["hooks"]
+    if waits and group["tag"] == STUCK:
+        group["tag"] = "1"  # the apply would rightly stop at the first ID or the hook, and wait
     return world, edit.__name__.strip("_")
 
 
@@ -52,11 +64,22 @@ def stalls(world):
     return {name for name, tag in (tags | {"web": world["group"]["tag"]}).items() if tag == STUCK}
 
 
-def write(world, folder):
-    group = world["group"]
+def breaking(world, limits):
+    """The workloads whose pods these rules are meant to refuse."""
+    present = ((name, each) for name, each in world["plain"].items() if each["present"])
+    return {name for name, each in present if rules.breaks(each["excess"], limits)}
+
+
+def write(world, folder, namespace):
+    group, hooks = world["group"], dict(world["hooks"])
+    presync = hooks.pop("PreSync", None)
+    word = {"WORD": _output("word")} if "group" in world["consumers"] else {}
     web = {
         "instance": {"image": f"registry.example/web:{group['tag']}"},
-        "flavor": {"env": group["env"], "files": {"/etc/web.conf": {"content": group["file"]}}},
+        "flavor": {
+            "env": group["env"] | word,
+            "files": {"/etc/web.conf": {"content": group["file"]}},
+        },
         "allocation": group["allocation"],
     }
     blueprint = {
@@ -66,15 +89,34 @@ def write(world, folder):
             "plain": {
                 "manifests": {"paths": ["plain.json"]},
                 "restartOnConfigChange": world["restart"],
+                "set": list(_settings(world)),
             },
-            "web": {"group": web},
+            "source": {
+                "manifests": {"paths": ["source.json"]},
+                "outputs": {
+                    "word": {"from": {"kind": "ConfigMap"}, "fieldPath": "data.word"},
+                    "size": {"from": {"kind": "Service"}, "fieldPath": "spec.ports[0].port"},
+                },
+            },
+            "web": {
+                "group": web,
+                "hooks": {name: {"image": _TOOL, "command": [w]} for name, w in hooks.items()},
+            },
         },
     }
     objects = [
         _object("v1", "ConfigMap", "settings", data=world["config"]),
         _object("v1", "Secret", "login", stringData={"password": world["password"]}),
-        *(_workload(name, each) for name, each in world["plain"].items() if each["present"]),
+        *(workload(world, name) for name, each in world["plain"].items() if each["present"]),
+        *rules.objects(world["rules"], namespace),
+        *([_presync(presync)] if presync else []),
     ]
+    data = dict(world["source"])
+    source = [
+        _object("v1", "Service", "source", spec={"ports": [{"port": data.pop("size")}]}),
+        _object("v1", "ConfigMap", "source", data=data),
+    ]
+    (folder / "source.json").write_text(json.dumps(_object("v1", "List", "", items=source)))
     (folder / "blueprint.yaml").write_text(json.dumps(blueprint, indent=1))
     (folder / "plain.json").write_text(json.dumps(_object("v1", "List", "", items=objects)))
 
@@ -83,7 +125,33 @@ def _object(api_version, kind, name, **rest):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **rest}
 
 
-def _workload(name, state):
+def _output(name):
+    return f"${{{{ components.source.outputs.{name} }}}}"
+
+
+def _settings(world):
+    env = "spec.template.spec.containers[0].env[name=WORD].value"
+    places = {
+        "config": ("ConfigMap", "settings", "data.a", "word"),
+        "env": ("StatefulSet", "db", env, "word"),
+        "size": ("Deployment", "api", "spec.replicas", "size"),
+    }
+    for consumer, (kind, name, path, output) in places.items():
+        if consumer in world["consumers"] and world["plain"].get(name, {}).get("present", True):
+            target = {"kind": kind, "name": name}
+            yield {"target": target, "fieldPath": path, "value": _output(output)}
+
+
+def _presync(word):
+    container = {"name": "main", "image": _TOOL, "command": [word]}
+    pod = {"restartPolicy": "Never", "containers": [container]}
+    job = _object("batch/v1", "Job", "presync", spec={"template": {"spec": pod}})
+    job["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PreSync"}
+    return job
+
+
+def workload(world, name):
+    state = world["plain"][name]
     kind, reads = PLAIN[name], state["reads"]
     container = {
         "name": "main",
@@ -106,6 +174,12 @@ def _workload(name, state):
         pod["volumes"] = [{"name": "settings", "configMap": {"name": "settings"}}]
         part = {"subPath": "b"} if reads == "subPath" else {}
         container["volumeMounts"] = [{"name": "settings", "mountPath": "/settings", **part}]
+    if state["excess"] == "memory":
+        container["resources"]["limits"] = {"memory": "6Gi"}
+    elif state["excess"] == "image":
+        container["image"] = f"registry.example/{name}:{rules.BANNED}"
+    elif state["excess"]:
+        pod |= {"hostPID": True} if state["excess"] == "host" else {"serviceAccountName": "nobody"}
     labels = {"app": name, "selected": state["label"]}
     spec = {
         "selector": {"matchLabels": labels},
@@ -115,13 +189,26 @@ def _workload(name, state):
         spec["replicas"] = state["size"]
     if kind == "StatefulSet":
         spec |= {"serviceName": name, "podManagementPolicy": "Parallel"}
+        spec |= _storage(**world["claims"])
     if kind == "Deployment":
         spec["paused"] = state["paused"]
     if state["strategy"]:
         spec["strategy" if kind == "Deployment" else "updateStrategy"] = state["strategy"]
-    workload = _object("apps/v1", kind, name, spec=spec)
-    workload["metadata"]["annotations"] = {"note": state["note"]}
-    return workload
+    result = _object("apps/v1", kind, name, spec=spec)
+    result["metadata"]["annotations"] = {"note": state["note"]}
+    return result
+
+
+def _storage(names, size, **policy):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return {
+        "volumeClaimTemplates": [{"metadata": {"name": name}, "spec": spec} for name in names],
+        "persistentVolumeClaimRetentionPolicy": policy,
+    }
+
+
+def _retention(rng):
+    return {when: rng.choice(("Retain", "Delete")) for when in ("whenDeleted", "whenScaled")}
 
 
 def _allocation(rng):
@@ -219,7 +306,51 @@ def _group_allocation(rng, world, name, state):
     group["allocation"] = allocation
 
 
+def _source(rng, world, name, state):
+    key = rng.choice(("word", "word", "size", "noise"))
+    world["source"][key] = rng.randint(1, 4) if key == "size" else _word(rng)
+
+
+def _consumer(rng, world, name, state):
+    world["consumers"] ^= {rng.choice(_CONSUMERS)}
+
+
+def _hook(rng, world, name, state):
+    if world["hooks"].pop(which := rng.choice(_HOOKS), None) is None or rng.random() < 0.6:
+        world["hooks"][which] = _word(rng)
+
+
+def _excess(rng, world, name, state):
+    state["excess"] = rng.choice(("memory", "memory", "host", "host", "image", "account", ""))
+    if rng.random() < 0.4:
+        _rule(rng, world, name, state)
+
+
+def _rule(rng, world, name, state):
+    world["rules"] = {
+        "memory": rng.choice(("3Gi", "8Gi")),
+        "security": rng.choice(("baseline", "privileged")),
+    }
+
+
+def _claim_template(rng, world, name, state):
+    world["claims"]["size"] = rng.choice(("1Gi", "2Gi", "3Gi"))
+    if rng.random() < 0.3:
+        world["claims"]["names"] = rng.choice((["data"], ["data", "logs"], ["disk"]))
+
+
+def _claim_policy(rng, world, name, state):
+    world["claims"] |= _retention(rng)
+
+
 _EDITS = {
+    _source: 4,
+    _consumer: 2,
+    _hook: 3,
+    _excess: 3,
+    _rule: 1,
+    _claim_template: 3,
+    _claim_policy: 1,
     _image: 4,
     _env: 2,
     _quantity: 1,
