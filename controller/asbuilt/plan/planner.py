@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from asbuilt.core import parallel
-from asbuilt.core.errors import InputError, Notice
+from asbuilt.core.errors import InputError, Notice, Problem
 from asbuilt.core.hooks import Reason
 from asbuilt.core.objects import HPA, ObjectRef, StackId, dig
 from asbuilt.instances.model import may_own_pods
@@ -23,6 +23,7 @@ from asbuilt.plan import (
     outputs,
     quoting,
     removals,
+    together,
 )
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import ComponentPlanner, is_counted
@@ -151,6 +152,12 @@ def _assemble(
     hook_errors = parallel.each(check, list(unchecked.values()))
     hook_changes = tuple(change for work in works.values() for change in work.hooks.changes)
 
+    items = (item for work in works.values() for item in work.desired.hook_objects)
+    running = [item for item in items if item.ref in unchecked]
+    findings = together.check(cluster, steps, impact.workloads, running, secrecy.values)
+    errors = [*hook_errors, *impact.errors, *(f for f in findings if isinstance(f, Problem))]
+    warnings = [*impact.notices, *(f for f in findings if isinstance(f, Notice))]
+
     parts: list[Step | Removal] = [*steps.values(), *going]
     changes = tuple(part.change for part in parts if part.change)
     touched = {c.component for c in (*changes, *hook_changes)} | {run.component for run, _ in runs}
@@ -165,8 +172,8 @@ def _assemble(
         rollouts=tuple(impact.rollouts),
         hooks=tuple(run for run, _ in runs),
         hook_changes=hook_changes,
-        warnings=(*impact.notices, *(notice for part in parts for notice in part.notices)),
-        errors=tuple(filter(None, [*(part.error for part in parts), *hook_errors, *impact.errors])),
+        warnings=(*warnings, *(notice for part in parts for notice in part.notices)),
+        errors=tuple(filter(None, [*(part.error for part in parts), *errors])),
         recorded=sum(map(is_counted, record.entries.values())),
         first=not any(entry.uid for entry in record.entries.values()),
     )

@@ -22,7 +22,7 @@ class Webhook(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
-        answer = {"allowed": False} if request["name"] == "probe" else self.server.answer(request)
+        answer = {"allowed": False} if request.get("name") == "probe" else self.server.answer(request)
         body = json.dumps(review | {"response": {"uid": request["uid"], "allowed": True} | answer})
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -51,14 +51,16 @@ def admit(stack, temporary, tmp_path, eventually):
         except ApiError as error:
             return "denied the request" in str(error)
 
-    def install(answer):
+    def install(answer, *more):
         server.answer = answer
         rule = {"operations": ["CREATE", "UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"]}
         hook = {
             "name": "admit.test.example",
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
-            "rules": [rule | {"resources": ["configmaps", "deployments", "jobs", "secrets"]}],
+            "rules": [
+                rule | {"resources": ["configmaps", "deployments", "jobs", "secrets", *more]}
+            ],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": stack.namespace}},
             "objectSelector": {
                 "matchExpressions": [{"key": "asbuilt.dev/internal", "operator": "DoesNotExist"}]
@@ -133,3 +135,17 @@ def test_a_webhook_that_is_down_is_an_error_of_its_objects_alone(stack, admit):
     plan = stack.plan(m.job(args=["x"]), m.service())
     assert actions(plan) == {"Service/web": "create"}
     assert "failed calling webhook" in plan.errors[0].message
+
+
+def test_a_webhook_that_refuses_the_pods_is_heard_before_they_go(stack, admit):
+    def judge(request):
+        pod = request["object"]
+        wrong = pod["kind"] == "Pod" and pod["spec"]["containers"][0].get("args")
+        bare = pod["kind"] == "Pod" and not pod["metadata"].get("ownerReferences")
+        return {"allowed": False, "status": {"message": "no arguments"}} if wrong or bare else {}
+
+    admit(judge, "pods")
+    stack.apply(m.web())
+    [error] = stack.plan(m.web(args=["x"])).errors
+    assert "would refuse its pods" in error.message
+    assert "no arguments" in error.message
