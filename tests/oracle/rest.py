@@ -10,7 +10,7 @@ _REVISION = "deployment.kubernetes.io/revision"
 
 
 def at_rest(cluster, namespace):
-    """The pods and the claims, once nothing moves. Asserts otherwise, so call it through `eventually`."""
+    """Pods and claims, once nothing moves. Asserts otherwise, so call it through `eventually`."""
 
     def read():
         kinds = (HPA, DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, POD, PVC)

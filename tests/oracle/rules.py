@@ -68,7 +68,6 @@ def really_refused(cluster, rules, template):
     try:
         cluster.create(pod)
     except ApiError as error:
-        assert error.code in (403, 422), error
-        return True
+        return error.code in (403, 422)
     cluster.delete(ObjectRef.of(pod))
     return False

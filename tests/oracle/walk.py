@@ -90,7 +90,7 @@ class Walk:
         self.tally["changes refused for their pods"] += 1
 
     def _is_dormant_trouble(self, plan, world):
-        """Whether the rules refuse a template that starts no pod now, but would after a hand edit."""
+        """Whether the rules refuse a template that starts no pod now. A hand edit might."""
         starting = {
             each.ref.name
             for each in plan.workloads
@@ -184,7 +184,7 @@ class Walk:
         }
         after = self._plan().plan
         later = after.objects
-        assert not (after.hooks or after.errors), "the next plan is not empty"
+        assert (after.hooks, after.errors) == ((), ()), "the next plan is not empty"
         assert all(each.action is Action.DELETE for each in later), "the next plan is not empty"
         assert {str(each.ref) for each in later} <= {
             " ".join(t.split()[:2]) for t in outcome.deferred
