@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from asbuilt.core.errors import AsbuiltError, TemporaryError
+from asbuilt.core.objects import ObjectRef
+from asbuilt.kube.errors import ApiError
+from asbuilt.plan.refusals import is_outage
 from asbuilt.record.model import Record
 
 
@@ -32,6 +35,7 @@ class ApplyOptions:
     known_dead: Callable[[str], bool] = lambda _holder: False
     on_event: Callable[[Event], None] = lambda _event: None  # called from several threads
     on_record: Callable[[Record], None] = lambda _record: None  # each time it is stored
+    unreviewed: frozenset[ObjectRef] = frozenset()  # deferred deletes that no gate has passed
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,4 +76,6 @@ class CancelledError(AsbuiltError):
 
 def stops_everything(error: BaseException) -> bool:
     """Any other error fails only its own component, and those that need it."""
+    if any(isinstance(each, ApiError) and is_outage(each) for each in (error, error.__cause__)):
+        return True
     return isinstance(error, TemporaryError | CancelledError) or not isinstance(error, AsbuiltError)

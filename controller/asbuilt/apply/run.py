@@ -82,7 +82,8 @@ class Apply:
                 journal.claim_hook_object(ref, name)
         journal.note_unconfirmed(late_writes.possible(planned), expire=not planned.plan.empty)
         for removal in planned.removals:
-            journal.update_entry(removal.entry.ref, dropped=True)
+            unreviewed = removal.entry.ref in self._session.options.unreviewed
+            journal.update_entry(removal.entry.ref, dropped=True, unreviewed=unreviewed or None)
         # The next plan would not see these objects leave, so the hooks that this owes are noted.
         for name in {
             e.component for ref, e in before.items() if ref not in ordinary and not e.hook

@@ -28,6 +28,7 @@ class PlanOptions:
     # What the controller knows of other stacks, for objects that move between them.
     wanted_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
     dropped_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
+    deferred_because: Callable[[ObjectRef], str] = lambda _: ""  # why a delete has to wait
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from asbuilt.record.model import (
 )
 
 FORMAT = 1
-_ADDED = frozenset({"chart", "hooks", "replacing"})
+_ADDED = frozenset({"chart", "hooks", "replacing", "unreviewed"})
 
 
 def pack(record: Record) -> bytes:

@@ -37,6 +37,7 @@ class Entry:
     wave: int = 0
     dropped: bool = False  # it has left the blueprint, and its delete is still owed
     hook: bool = False  # a hook made it
+    unreviewed: bool | None = None  # with `dropped`: its delete has yet to pass the gate
     # Set from before a replacement's delete until its successor exists: the values, by field path,
     # that only the old object has.
     replacing: dict[str, Json] | None = field(default=None, repr=False)
