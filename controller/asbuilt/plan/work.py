@@ -43,7 +43,7 @@ class ChangeHooks:
     turns: tuple[Turn, ...] = ()  # in their order; none unless they are due
     contents: Mapping[HookKey, str] = field(default_factory=dict)  # digests that may be shown
     changes: tuple[ObjectChange, ...] = ()
-    recorded: tuple[RecordedHook, ...] = ()  # what the record will say of the component's hooks
+    recorded: tuple[RecordedHook, ...] | None = None  # for `ComponentState.hooks`
     notices: tuple[Notice, ...] = ()
 
 
