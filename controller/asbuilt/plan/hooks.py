@@ -69,6 +69,7 @@ def change_hooks(
     )
 
 
+# Programs written against the release may import these three; `hook_order` does the work.
 def around(hooks: ChangeHooks) -> tuple[Moment, Moment]:
     return ON_CREATE if hooks.creating else ON_UPDATE
 
