@@ -26,6 +26,8 @@ class HttpGit(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Backend)
         self.repository, self.tokens, self.mode = repository, set(tokens), "up"
         self.fetches, self.packs, self.hung = 0, 0, 0
+        # `moved` maps the start of a path to where it redirects; `logins` has the passwords sent.
+        self.moved, self.redirect_code, self.logins = {}, 302, []
         if certificates:
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(certificates.certificate, certificates.key)
@@ -51,6 +53,8 @@ class _Backend(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
+        server.logins += [login.decode().partition(":")[2]] if login else []
+        moved = next((start for start in server.moved if path.startswith(start)), None)
         if server.mode == "hang":
             server.hung += 1
             self.rfile.read()  # until the client gives up
@@ -59,6 +63,11 @@ class _Backend(BaseHTTPRequestHandler):
             self.send_error(503)
         elif server.tokens and login.decode().partition(":")[2] not in server.tokens:
             self.send_error(401)
+        elif moved:
+            self.send_response(server.redirect_code)
+            self.send_header("Location", server.moved[moved] + self.path.removeprefix(moved))
+            self.send_header("Content-Length", "0")
+            self.end_headers()
         else:
             server.fetches += path.endswith("/info/refs")
             variables = {

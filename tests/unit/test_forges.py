@@ -180,6 +180,13 @@ def test_addresses(url, kind, api_url, expected):
     forge.close()
 
 
+@pytest.mark.parametrize("code", [401, 403, 404])
+def test_a_forge_that_refuses_the_token_names_the_way_to_do_without(host, code):
+    host.fail("GET", Reply(code, {"message": "no"}), times=1)
+    with pytest.raises(ForgeRefusedError, match=r"deploy token, set `forge: \{none: \{\}\}`"):
+        host.connect().open_pull_requests()
+
+
 def test_no_forge_is_guessed():
     assert connect("https://git.example/o/r", None, None, TOKEN) is None
     assert connect("/srv/repository", None, None, {}) is None

@@ -108,6 +108,67 @@ def test_a_reused_folder_holds_exactly_the_new_tree(origin, mirror, checkouts):
     assert len(list(folder.parent.parent.iterdir())) == 3
 
 
+def commit_attributes(origin, attributes):
+    """Leaves the other files as they were committed, which `git add --all` would not."""
+    (origin.folder / "next").write_text(attributes)
+    entry = f"100644,{origin.git('hash-object', '-w', 'next')},.gitattributes"
+    # An index that was just read has no file that git would check against the attributes.
+    origin.git("read-tree", "HEAD")
+    origin.git("update-index", "--add", "--cacheinfo", entry)
+    commit = origin.git("commit-tree", "-p", "HEAD", "-m", "Attributes", origin.git("write-tree"))
+    origin.git("update-ref", "HEAD", commit)
+    return commit
+
+
+@pytest.mark.parametrize(
+    ("attributes", "content"),
+    [
+        ("*.bat text eol=crlf", "a\r\nb\r\n"),
+        ("*.bat text", "a\r\nb\n"),
+        ("*.bat eol=lf", "a\r\n"),
+        ("*.bat crlf", "a\r\n"),
+        ("*.bat ident", "$Id: of CVS $\n"),
+        ("*.bat filter=unknown text", "a\r\n"),
+        ("*.bat working-tree-encoding=UTF-16LE text", "a\r\n"),
+    ],
+)
+def test_a_file_at_odds_with_its_attributes_is_no_damage(
+    origin, mirror, checkouts, tmp_path, attributes, content
+):
+    origin.push({"run.bat": content})
+    commit = commit_attributes(origin, attributes)
+    origin.git("clone", "--quiet", ".", tmp_path / "clone")
+    mirror.fetch()
+    with checkouts.of(tree := mirror.tree(commit)) as folder:
+        checkouts.verify(tree)
+        assert (folder / "run.bat").read_bytes() == (tmp_path / "clone/run.bat").read_bytes()
+        (folder / "run.bat").write_text("changed on disk")
+        with pytest.raises(DamagedError):
+            checkouts.verify(tree)
+
+
+def test_attributes_that_git_cannot_use_are_no_damage(origin, mirror, checkouts):
+    (origin.folder / ".gitattributes").symlink_to("a")
+    linked = origin.push({"a": "1"})
+    invalid = commit_attributes(origin, "a working-tree-encoding")
+    mirror.fetch()
+    with checkouts.of(tree := mirror.tree(linked)):
+        checkouts.verify(tree)
+    with pytest.raises(InputError, match="encoding"), checkouts.of(mirror.tree(invalid)):
+        pass
+
+
+def test_new_attributes_reach_the_files_of_a_reused_folder(origin, mirror, checkouts):
+    commits = [origin.push({"sub/a.txt": "1\n", "n": str(n)}) for n in range(3)]
+    commits.append(commit_attributes(origin, "*.txt eol=crlf"))
+    mirror.fetch()
+    for commit in commits:
+        with checkouts.of(mirror.tree(commit)) as folder:
+            content = (folder / "sub/a.txt").read_bytes()
+    assert content == b"1\r\n"
+    assert "sub/a.txt" in mirror.changed(*commits[-2:])
+
+
 @pytest.mark.parametrize("lost", ["files/a", "index"])
 def test_a_file_lost_from_a_checkout_is_noticed_and_restored(origin, mirror, checkouts, lost):
     commit = origin.push({"a": "1", "b": "2"})

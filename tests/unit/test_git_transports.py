@@ -38,6 +38,43 @@ def test_https_needs_the_private_ca_and_the_right_token(origin, mirror, tmp_path
     assert not any(b"CANARY" in content or b"Authorization" in content for content in stored)
 
 
+LOGIN = Credentials(lambda: ("bot", "CANARY"))
+
+
+@pytest.mark.parametrize("code", [301, 302, 307])
+def test_a_token_does_not_follow_a_redirect_to_another_server(origin, mirror, code):
+    commit = origin.push({"a": "1"})
+    with HttpGit(origin, {"CANARY"}) as first, HttpGit(origin) as second:
+        first.moved, first.redirect_code = {"/old": "/origin", "/origin": second.url}, code
+        fetching = mirror(first.url.replace("/origin", "/old"), LOGIN)
+        assert fetching.fetch().branches == {"main": commit}
+        assert second.logins == []
+
+        second.tokens = {"CANARY"}
+        with pytest.raises(RemoteError, match=f"redirects to {second.url}.*without the cred"):
+            fetching.fetch()
+        assert second.logins == []
+
+
+def test_a_renamed_repository_keeps_its_token_but_never_loses_tls(origin, mirror, tmp_path):
+    commit = origin.push({"a": "1"})
+    issued = certificates.issue(tmp_path)
+    login = replace(LOGIN, ca=issued.authority.read_bytes())
+    with HttpGit(origin, {"CANARY"}, issued) as server, HttpGit(origin) as plain:
+        fetching = mirror(server.url.replace("/origin", "/old"), login)
+        server.moved = {"/old": server.url}
+        assert fetching.fetch().branches == {"main": commit}
+        for target, words in [
+            (plain.url, "without TLS"),
+            ("/old", "without end"),
+            ("/sign-in?next=", "no repository"),
+        ]:
+            server.moved = {"/old": target}
+            with pytest.raises(RemoteError, match=words):
+                fetching.fetch()
+        assert (plain.fetches, plain.logins) == (0, [])
+
+
 def test_the_machines_own_logins_are_not_lent_to_a_stack(origin, mirror, tmp_path, monkeypatch):
     origin.push({"a": "1"})
     (tmp_path / ".netrc").write_text("machine 127.0.0.1 login me password mine\n")
