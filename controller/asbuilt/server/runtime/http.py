@@ -1,22 +1,33 @@
 """The controller's HTTP endpoints: /metrics, /healthz, /readyz and /webhook."""
 
+import contextlib
 import gzip
-import logging
 import socket
-import socketserver
 import threading
 from collections.abc import Mapping
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
+
+from flask import Flask, Response, request
+from waitress import wasyncore
+from waitress.server import BaseWSGIServer, create_server
+from werkzeug.exceptions import HTTPException
 
 from asbuilt.core.errors import InputError
 from asbuilt.instances.metrics import CONTENT_TYPE
 
 MOST_WEBHOOK_BYTES = 5 << 20
+# Up to here a body is read before it is refused. Closing on unread data resets the connection,
+# and the client would miss the answer.
+_MOST_READ_BYTES = 32 << 20
 _MOST_CONNECTIONS = 64
-_DRAINED_BYTES = 32 << 20
-log = logging.getLogger(__name__)
+_SILENCE_SECONDS = 10
+_THREADS = 8
+_REFUSALS = {
+    404: "try /metrics, /healthz, /readyz or /webhook",
+    405: "a webhook is a POST",
+    413: "a webhook has at most 5 MiB",
+}
 
 
 class Endpoints(Protocol):
@@ -29,102 +40,97 @@ class Endpoints(Protocol):
     def webhook(self, headers: Mapping[str, str], body: bytes) -> tuple[HTTPStatus, str]: ...
 
 
-class Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 128
+class Server:
+    """Holds its address from the start, and answers between `start` and `stop`."""
 
     def __init__(self, listen: str, endpoints: Endpoints) -> None:
-        host, _, port = listen.rpartition(":")
-        if not port.isdecimal() or int(port) > 65535:
-            raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8080, not {listen!r}")
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.endpoints = endpoints
-        self._room = threading.Semaphore(_MOST_CONNECTIONS)
-        try:
-            super().__init__((host.strip("[]"), int(port)), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"cannot listen on {listen}: {error.strerror}; pick another address with --listen"
-            ) from error
-        self.address = f"{host}:{self.server_address[1]}"
+        listener = _listen(listen)
+        self.address = f"{listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+        self._connections: dict[int, Any] = {}
+        server = create_server(
+            _application(endpoints),
+            self._connections,
+            sockets=[listener],
+            ident="asbuilt",
+            threads=_THREADS,
+            connection_limit=_MOST_CONNECTIONS + 2,  # it counts its listener and its trigger
+            channel_timeout=_SILENCE_SECONDS,
+            cleanup_interval=1,
+            max_request_body_size=_MOST_READ_BYTES,
+            log_socket_errors=False,  # a client that has gone is no fault of ours
+            asyncore_use_poll=True,  # select() fails once the process has 1,024 files open
+        )
+        assert isinstance(server, BaseWSGIServer)
+        self._server = server
+        self._thread = threading.Thread(target=server.run, name="http", daemon=True)
 
     def start(self) -> None:
-        threading.Thread(target=self.serve_forever, args=(0.1,), name="http", daemon=True).start()
+        self._thread.start()
 
     def stop(self) -> None:
-        self.shutdown()
-        self.server_close()
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            super().finish_request(request, client_address)
-        except OSError:
-            pass  # the client has gone
-        except Exception:
-            log.exception("a request failed unexpectedly")
-        finally:
-            self._room.release()
+        self._server.task_dispatcher.shutdown(timeout=1)
+        trigger: Any = self._server.trigger  # its stub says int
+        # Only the loop's own thread may close its sockets. It ends when none is left.
+        with contextlib.suppress(OSError):  # it was awake, and has closed the trigger too
+            trigger.pull_trigger(lambda: wasyncore.close_all(self._connections))
+        self._thread.join()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
-    timeout = 10
-    server_version, sys_version = "asbuilt", ""
+def _listen(listen: str) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8080, not {listen!r}")
+    ipv6 = ":" in host
+    try:
+        return socket.create_server(
+            (host.strip("[]"), int(port)),
+            family=socket.AF_INET6 if ipv6 else socket.AF_INET,
+            dualstack_ipv6=ipv6 and socket.has_dualstack_ipv6(),
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {listen}: {error.strerror}; pick another address with --listen"
+        ) from error
 
-    def do_GET(self) -> None:
-        endpoints = self.server.endpoints
-        match self.path.partition("?")[0]:
-            case "/metrics":
-                self._send_metrics(endpoints.exposition())
-            case "/healthz":
-                self._say_probe(endpoints.why_unhealthy())
-            case "/readyz":
-                self._say_probe(endpoints.why_unready())
-            case "/webhook":
-                self._say(HTTPStatus.METHOD_NOT_ALLOWED, "a webhook is a POST")
-            case _:
-                self._say(HTTPStatus.NOT_FOUND, "try /metrics, /healthz, /readyz or /webhook")
 
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        if self.path.partition("?")[0] != "/webhook":
-            self._say(HTTPStatus.NOT_FOUND, "only /webhook takes a POST")
-        elif not (length.isdecimal() and len(length) < 20):
-            self._say(HTTPStatus.LENGTH_REQUIRED, "a webhook needs a Content-Length")
-        elif int(length) > MOST_WEBHOOK_BYTES:
-            self._say(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "a webhook has at most 5 MiB")
-            self._drain(min(int(length), _DRAINED_BYTES))
-        else:
-            body = self.rfile.read(int(length))
-            self._say(*self.server.endpoints.webhook(dict(self.headers), body))
+def _application(endpoints: Endpoints) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MOST_WEBHOOK_BYTES
 
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+    @app.get("/metrics")
+    def metrics() -> Response:
+        response = Response(endpoints.exposition(), content_type=CONTENT_TYPE)
+        if request.accept_encodings["gzip"]:
+            response.data, response.content_encoding = gzip.compress(response.data, 1), "gzip"
+        return response
 
-    def _drain(self, left: int) -> None:
-        """Closing on unread data resets the connection, and the client would miss the answer."""
-        while left > 0 and (chunk := self.rfile.read(min(left, 1 << 16))):
-            left -= len(chunk)
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return _probe(endpoints.why_unhealthy())
 
-    def _say_probe(self, problem: str) -> None:
-        self._say(HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK, problem or "ok")
+    @app.get("/readyz")
+    def readyz() -> Response:
+        return _probe(endpoints.why_unready())
 
-    def _say(self, status: HTTPStatus, text: str) -> None:
-        self._send(status, f"{text}\n".encode(), {"Content-Type": "text/plain; charset=utf-8"})
+    @app.post("/webhook")
+    def webhook() -> Response:
+        if request.content_length is None:
+            return _text(HTTPStatus.LENGTH_REQUIRED, "a webhook needs a Content-Length")
+        return _text(*endpoints.webhook(dict(request.headers), request.get_data()))
 
-    def _send_metrics(self, body: bytes) -> None:
-        headers = {"Content-Type": CONTENT_TYPE}
-        if "gzip" in self.headers.get("Accept-Encoding", ""):
-            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
-        self._send(HTTPStatus.OK, body, headers)
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        if request.method == "POST" and request.path != "/webhook":
+            return _text(HTTPStatus.NOT_FOUND, "only /webhook takes a POST")
+        code = error.code or HTTPStatus.INTERNAL_SERVER_ERROR
+        return _text(code, _REFUSALS.get(code, error.name))
 
-    def _send(self, status: HTTPStatus, body: bytes, headers: Mapping[str, str]) -> None:
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": str(len(body))}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+    return app
+
+
+def _probe(problem: str) -> Response:
+    return _text(HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK, problem or "ok")
+
+
+def _text(status: int, text: str) -> Response:
+    return Response(f"{text}\n", status, mimetype="text/plain")

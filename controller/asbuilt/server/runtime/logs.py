@@ -1,41 +1,48 @@
 """Logs as one JSON object a line, or as text for a terminal."""
 
+import json
 import logging
 import sys
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
-import orjson
+from pythonjsonlogger.json import JsonFormatter
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message"}
+_compact = partial(json.dumps, separators=(",", ":"))
 
 
-class _Formatter(logging.Formatter):
-    def __init__(self, *, as_json: bool) -> None:
-        super().__init__()
-        self._as_json = as_json
+class _Json(JsonFormatter):
+    def __init__(self) -> None:
+        super().__init__(
+            "{asctime}{levelname}{message}",
+            style="{",
+            rename_fields={"asctime": "time", "levelname": "level", "exc_info": "traceback"},
+            json_serializer=_compact,
+            json_default=str,  # the default would spell out every field of a dataclass
+            json_ensure_ascii=False,
+        )
 
-    def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        level, message = record.levelname.lower(), record.getMessage()
-        fields = {key: value for key, value in vars(record).items() if key not in _STANDARD}
-        if record.exc_info:
-            fields["traceback"] = self.formatException(record.exc_info)
-        if self._as_json:
-            return _json({"time": time, "level": level, "message": message, **fields})
-        pairs = (f"{key}={_json(value)}" for key, value in fields.items())
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:  # noqa: N802
+        return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+
+    def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
+        return log_data | {"level": log_data["level"].lower()}
+
+
+class _Text(_Json):
+    def serialize_log_record(self, log_data: dict[str, Any]) -> str:
+        time, level, message = map(log_data.pop, ("time", "level", "message"))
+        pairs = (
+            f"{key}={_compact(value, default=str, ensure_ascii=False)}"
+            for key, value in log_data.items()
+        )
         return " ".join((time[11:19], level.ljust(7), message, *pairs))
 
 
 def configure(level: str, *, as_json: bool) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Formatter(as_json=as_json))
+    handler.setFormatter(_Json() if as_json else _Text())
     # Below this level, libraries log requests, which can hold credentials.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("asbuilt").setLevel(level.upper())
-
-
-def _json(value: object) -> str:
-    try:
-        return orjson.dumps(value, default=str).decode()
-    except TypeError:  # a file name that is not UTF-8
-        return orjson.dumps(ascii(value)).decode()
