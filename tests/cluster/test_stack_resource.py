@@ -146,11 +146,68 @@ def test_tracking_again_changes_only_what_is_given(asbuilt, cluster, namespace):
 
 
 @pytest.mark.parametrize(
+    ("again", "shown"),
+    [
+        ([URL, "--path=apps/search/staging"], "apps/orders/staging → apps/search/staging"),
+        ([URL, "--path=apps/orders/staging", "--branch=next"], "default branch → branch next"),
+        ([URL.replace("deploy", "other"), "--path=apps/orders/staging"], "ops/other.git"),
+        ([URL.replace("example", "example:8443"), "--path=apps/orders/staging"], ":8443"),
+        (["https://git.example/ops/staging.git"], "ops/staging.git"),
+    ],
+)
+def test_a_default_name_repoints_no_stack_unasked(asbuilt, cluster, namespace, again, shown):
+    asbuilt("track", URL, "--path=apps/orders/staging", "-n", namespace, code=0)
+    cluster.discovery.forget()
+    stack = ObjectRef(*STACK, namespace, "staging")
+    before = cluster.get(stack)["spec"]
+    for answer in ("", "n\n"):
+        refused = asbuilt("track", *again, "-n", namespace, input=answer)
+        assert cluster.get(stack)["spec"] == before
+        assert refused.code != 0
+        assert shown in refused.err
+        assert "--stack staging" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("again", "answer", "path"),
+    [
+        ([URL, "--path=b/staging", "--stack=staging"], "", "b/staging"),
+        ([URL, "--path=b/staging", "--yes"], "", "b/staging"),
+        ([URL, "--path=b/staging"], "y\n", "b/staging"),
+        ([URL.removesuffix(".git"), "--path=./a/staging/"], "", "./a/staging/"),
+    ],
+)
+def test_repointing_that_is_meant_goes_through(asbuilt, cluster, namespace, again, answer, path):
+    ensure_crd(cluster)
+    asbuilt("track", URL, "--path=a/staging", "-n", namespace, code=0)
+    tracked = asbuilt("track", *again, "-n", namespace, input=answer, code=0)
+    assert cluster.get(ObjectRef(*STACK, namespace, "staging"))["spec"]["source"]["path"] == path
+    assert "controller runs" not in tracked.out
+
+
+def test_track_says_that_it_takes_over_an_applied_stack(asbuilt, namespace, tmp_path):
+    (tmp_path / "a.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
+    asbuilt("apply", tmp_path, "--stack=shop", "-n", namespace, "--yes", code=0)
+    assert "takes over" in asbuilt("track", URL, "--path=shop", "-n", namespace, code=0).err
+
+
+def test_track_can_turn_the_forge_off_for_a_deploy_token(asbuilt, cluster, namespace):
+    ensure_crd(cluster)
+    track = ("track", URL, "-n", namespace, "--token-file=-")
+    asbuilt(*track, "--forge=gitlab", input="t", code=0)
+    assert not asbuilt(*track, "--forge=none", "--username=deployer", input="t", code=0).err
+    assert cluster.get(ObjectRef(*STACK, namespace, "deploy"))["spec"]["forge"] == {"none": {}}
+    secret = cluster.get(ObjectRef(*SECRET, namespace, "deploy-git"))
+    assert base64.b64decode(secret["data"]["username"]) == b"deployer"
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["https://me:CANARY@git.example/a/b"], "holds a credential"),
         (["git@git.example:a/b"], "known_hosts"),
         ([URL, "--forge=gitea"], "needs a token"),
+        ([URL, "--forge=none", "--api-url=https://git.example"], "--api-url needs"),
         ([URL, "--token-file=/no/such/file"], "cannot read /no/such/file"),
         ([URL, "--interval=often"], "interval"),
         ([URL, "--interval=0s"], "100ms or more"),

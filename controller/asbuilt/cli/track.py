@@ -1,22 +1,28 @@
 """`track`: put a repository under the controller's care. And `schema crd`."""
 
+import contextlib
+import os
 import re
 import sys
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asbuilt.cli.options import Context, Kubeconfig, Namespace
+from asbuilt.cli.options import Context, Kubeconfig, Namespace, Yes, confirm
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
+
+if TYPE_CHECKING:
+    from asbuilt.kube.cluster import Cluster
 
 
 class ForgeName(StrEnum):
     GITHUB = "github"
     GITLAB = "gitlab"
     GITEA = "gitea"
+    NONE = "none"
 
 
 class ApplyName(StrEnum):
@@ -36,7 +42,9 @@ def track(
         str | None, typer.Option(help="The blueprint, within the repository. Default: its root.")
     ] = None,
     branch: Annotated[str | None, typer.Option(help="Default: the remote's HEAD.")] = None,
-    forge: Annotated[ForgeName | None, typer.Option(help="Inferred for public hosts.")] = None,
+    forge: Annotated[
+        ForgeName | None, typer.Option(help="Inferred for public hosts. `none` uses Git alone.")
+    ] = None,
     api_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The forge's API. Default: from the URL.")
     ] = None,
@@ -66,6 +74,10 @@ def track(
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    username: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For Git, where the token has a user name.")
+    ] = None,
+    yes: Yes = False,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
@@ -75,8 +87,8 @@ def track(
     from asbuilt.kube.cluster import Cluster
     from asbuilt.render.identity import DNS_LABEL
 
-    if api_url and not forge:
-        raise InputError("--api-url needs --forge")
+    if api_url and forge in (None, ForgeName.NONE):
+        raise InputError("--api-url needs --forge, with github, gitlab or gitea")
     if path and ".." in path.split("/"):
         raise InputError(f"--path must stay inside the repository, which {path!r} does not")
     source: Manifest = {"url": url} | ({"path": path} if path else {})
@@ -93,6 +105,7 @@ def track(
         "webhookSecret": webhook_secret_file,
     }
     secret = {key: _read(file) for key, file in files.items() if file}
+    secret |= {"username": os.fsencode(username)} if username else {}
     name = stack or _default_name(path or ".", Address.parse(url).path)
     cluster = None if export else Cluster.connect(kubeconfig, context)
     stack_id = StackId(namespace or (cluster.default_namespace if cluster else "default"), name)
@@ -104,7 +117,9 @@ def track(
             )
     earlier = tracking.find_earlier(cluster, stack_id, url) if cluster else None
     objects = tracking.bundle(stack_id, spec, secret, role, earlier)
-    if not tracking.has_forge(objects[-1]):
+    if earlier and not stack:
+        _confirm_repointing(stack_id, tracking.repointing(earlier, objects[-1]), yes=yes)
+    if not tracking.has_forge(objects[-1]) and "forge" not in objects[-1]["spec"]:
         print(
             "warning: pull requests will get no comments; that needs --forge and --token-file",
             file=sys.stderr,
@@ -112,13 +127,46 @@ def track(
     if cluster is None:
         print("".join(f"---\n{dump(each)}" for each in objects), end="")
         return
-    if ensure_crd(cluster):
+    if not (earlier or stack):
+        _warn_of_record(cluster, stack_id)
+    if is_first := ensure_crd(cluster):
         print("applied the Stack CRD")
     tracking.create(cluster, objects)
     for each in objects:
         print(f"applied {ObjectRef.of(each)}")
     where = f"--stack {stack_id.name} -n {stack_id.namespace}"
-    print(f"once a controller runs, `asbuilt status {where}` shows what it makes of this")
+    if is_first:  # a controller creates the CRD when it starts
+        print("no controller runs yet; install the chart, or start `asbuilt run`")
+    print(f"`asbuilt status {where}` shows what the controller makes of this")
+
+
+def _confirm_repointing(stack: StackId, changes: list[str], *, yes: bool) -> None:
+    """Two paths can give one default name, and the Stack would then delete the first's objects."""
+    from asbuilt.report.escape import visible
+
+    if changes:
+        lines = [
+            f"Stack {stack} exists, and this would point it at something else:",
+            *(f"  {visible(change)}" for change in changes),
+            "The objects that the new source lacks would be deleted.",
+            f"To make a second Stack, give it another name with --stack; --stack {stack.name} "
+            "changes this one.",
+        ]
+        print("\n".join(lines), file=sys.stderr)
+        confirm(f"Change {stack}?", yes=yes)
+
+
+def _warn_of_record(cluster: "Cluster", stack: StackId) -> None:
+    from asbuilt.kube.errors import ApiError
+    from asbuilt.record import store
+
+    with contextlib.suppress(ApiError):  # creating a Stack needs no right to list Secrets
+        if stack in store.stacks(cluster, stack.namespace):
+            print(
+                f"warning: a stack {stack} was applied before; this Stack takes over its objects, "
+                "and deletes those that its source lacks",
+                file=sys.stderr,
+            )
 
 
 def crd_schema() -> None:

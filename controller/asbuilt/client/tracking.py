@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import posixpath
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from asbuilt.api.forge import forge_of
 from asbuilt.api.stack import API_VERSION, StackSpec
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import NAMESPACE, SECRET, STACK, Manifest, ObjectRef, StackId
+from asbuilt.core.urls import split_url
 from asbuilt.forge.connect import infer_kind
 from asbuilt.git.remote import Address, Credentials, Remote
 from asbuilt.kube.cluster import Cluster
@@ -43,6 +45,26 @@ def find_earlier(cluster: Cluster, stack: StackId, url: str) -> Earlier | None:
     secret = cluster.get(ObjectRef(*SECRET, stack.namespace, named["name"])) if named else None
     data = (secret or {}).get("data") or {}
     return Earlier(spec, {key: base64.b64decode(value) for key, value in data.items()})
+
+
+def repointing(earlier: Earlier, stack: Manifest) -> list[str]:
+    """How the new Stack would deploy something else than the earlier, a line for each field."""
+    old, new = _followed(earlier.spec["source"]), _followed(stack["spec"]["source"])
+    if _is_same_repository(old["URL"], new["URL"]):
+        del old["URL"]
+    return [f"{name}: {old[name]} → {new[name]}" for name in old if old[name] != new[name]]
+
+
+def _followed(source: Manifest) -> dict[str, str]:
+    ref = " ".join(f"{kind} {name}" for kind, name in (source.get("ref") or {}).items())
+    path = posixpath.normpath(source.get("path", ".").strip("/"))
+    return {"URL": source["url"], "path": path, "ref": ref or "the default branch"}
+
+
+def _is_same_repository(*urls: str) -> bool:
+    """Only where that is certain: another port or protocol may lead to another server."""
+    old, new = (parts and parts._replace(path=parts.repository) for parts in map(split_url, urls))
+    return old is not None and old == new
 
 
 def bundle(
