@@ -46,8 +46,10 @@ def status(
     controller = (
         condition(tracked[record.stack.name], "Ready") if record.stack.name in tracked else {}
     )
+    deferred = condition(tracked.get(record.stack.name, {}), "DeletesDeferred")
     last = record.history[-1].outcome if record.history else ""
-    ready = last == "applied" and not any(each.problems for each in components)
+    observing = controller.get("reason") == "Observing"  # then no apply is expected
+    ready = (last == "applied" or observing) and not any(each.problems for each in components)
     ready = ready and controller.get("status", "True") == "True"
     if output is Format.JSON:
         _print_json({
@@ -62,11 +64,14 @@ def status(
         return
     at = f" at {_short(record.revision)}" if record.revision else ""
     lines = [f"{record.stack}{at}: {'ready' if ready else 'not ready'}"]
+    lines += ["It is only observed: with `apply: never`, nothing is applied."] * observing
     lines += [f"The last apply {'failed' if last == 'failed' else 'was cancelled'}."] * (
         last in ("failed", "cancelled")
     )
     if controller:
         lines += f"Controller: {controller.get('reason')}: {controller.get('message')}".split("\n")
+    if deferred.get("status") == "True":
+        lines += f"Deletes are deferred: {deferred.get('message')}".split("\n")
     _print_table([], ([line] for line in lines))
     rows = [
         [each.name, str(each.objects), "no" if each.problems else "yes", problem]

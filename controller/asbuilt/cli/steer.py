@@ -25,15 +25,14 @@ def approve(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show a held plan, and let exactly that plan through."""
-    from asbuilt.api.stack import APPROVE
+    """Show a plan that is held, or whose deletes are deferred, and let exactly that through."""
     from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
     found = steering.refresh(cluster, found, _ANSWER_SECONDS)
-    if not _is_held(found):
+    plan = steering.awaiting_approval(found)
+    if plan is None:
         raise InputError(f"there is nothing to approve: {_state(found)}")
-    plan = found.status["pending"]
     _say(plan["plan"])
     _say(_state(found))
     if digest is not None and digest != plan["digest"]:
@@ -41,15 +40,23 @@ def approve(
             f"the held plan, shown above, has the digest {plan['digest']} and not {digest}"
         )
     confirm("Apply this plan?", yes=yes or digest is not None)
-    steering.annotate(cluster, found, APPROVE, plan["digest"])
+    steering.approve(cluster, found, plan["digest"])
 
     def taken_up(now: "StackResource") -> bool:
-        return not _is_held(now) or now.status["pending"]["digest"] != plan["digest"]
+        waiting = steering.awaiting_approval(now)
+        return waiting is None or waiting["digest"] != plan["digest"]
 
-    found = steering.wait(cluster, found, taken_up, _ANSWER_SECONDS)
-    if _is_held(found):
+    try:
+        now = steering.wait(cluster, found, taken_up, _ANSWER_SECONDS)
+    except steering.StackGoneError:
+        if not found.deleting:
+            raise
+        print(f"approved {plan['digest']}\n{found.id} has been deleted")
+        return
+    # A plan that was held can go through, and leave deletes that need an approval of their own.
+    if steering.is_held(now) or (steering.awaiting_approval(now) and not steering.is_held(found)):
         raise RefusedError("the plan changed meanwhile, and is still held; run `approve` again")
-    _say(f"approved {plan['digest']}\n{_state(found)}")
+    _say(f"approved {plan['digest']}\n{_state(now)}")
 
 
 def suspend(
@@ -152,22 +159,24 @@ def _once_seen(cluster: "Cluster", edited: "StackResource") -> "StackResource":
     return steering.wait(cluster, edited, seen, _ANSWER_SECONDS)
 
 
-def _is_held(stack: "StackResource") -> bool:
-    return stack.condition("Ready").get("reason") == "Held"
-
-
 def _state(stack: "StackResource") -> str:
+    from asbuilt.client import steering
+
     ready = stack.condition("Ready")
-    return f"{stack.id}: {ready.get('reason', 'Unknown')}: {ready.get('message', '')}"
+    state = f"{stack.id}: {ready.get('reason', 'Unknown')}: {ready.get('message', '')}"
+    if steering.defers_deletes(stack):
+        state += f"\nDeletes are deferred: {stack.condition('DeletesDeferred').get('message', '')}"
+    return state
 
 
 def _conclude(stack: "StackResource") -> None:
+    from asbuilt.client import steering
     from asbuilt.report.escape import visible
 
     failed = stack.condition("Stalled") or stack.condition("Ready")["reason"].endswith(
         "Unavailable"
     )
-    if failed and not _is_held(stack):
+    if failed and not steering.is_held(stack):
         raise AsbuiltError("\n".join(map(visible, _state(stack).splitlines())))
     _say(_state(stack))
 

@@ -2,19 +2,26 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import SYNC
+from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
 from asbuilt.core.errors import InputError, TemporaryError
-from asbuilt.core.objects import STACK, Manifest, ObjectRef
+from asbuilt.core.objects import STACK, Manifest, ObjectRef, dig
 from asbuilt.kube.cluster import Cluster
+from asbuilt.kube.errors import ApiError
 from asbuilt.kube.watch import Watch
 from asbuilt.record import store
 from asbuilt.record.model import is_commit
 
 _MANAGER = "asbuilt-steer"
+_AUTHENTICATION = "authentication.k8s.io/v1"
+
+
+class StackGoneError(InputError):
+    """The Stack was deleted while a command waited for it."""
 
 
 def find(cluster: Cluster, name: str | None, namespace: str | None) -> StackResource:
@@ -40,6 +47,37 @@ def change(cluster: Cluster, stack: StackResource, patch: Manifest) -> StackReso
 
 def annotate(cluster: Cluster, stack: StackResource, key: str, value: str) -> StackResource:
     return change(cluster, stack, {"metadata": {"annotations": {key: value}}})
+
+
+def approve(cluster: Cluster, stack: StackResource, digest: str) -> StackResource:
+    # One patch, so that an approval never stands beside the name of an earlier approver.
+    marks = {APPROVE: digest, APPROVED_BY: _user_name(cluster)}
+    return change(cluster, stack, {"metadata": {"uid": stack.uid, "annotations": marks}})
+
+
+def _user_name(cluster: Cluster) -> str | None:
+    review = {"apiVersion": _AUTHENTICATION, "kind": "SelfSubjectReview"}
+    try:
+        answer = cluster.request("POST", f"/apis/{_AUTHENTICATION}/selfsubjectreviews", body=review)
+    except ApiError as error:
+        if error.code in (403, 404):  # before Kubernetes 1.28, or where the right was taken away
+            return None
+        raise
+    return dig(answer.body, "status", "userInfo", "username") or None
+
+
+def is_held(stack: StackResource) -> bool:
+    return stack.condition("Ready").get("reason") == "Held"
+
+
+def defers_deletes(stack: StackResource) -> bool:
+    return stack.condition("DeletesDeferred").get("status") == "True"
+
+
+def awaiting_approval(stack: StackResource) -> Manifest | None:
+    """The plan that an approval would let through: a held one, or one with deferred deletes."""
+    waits = is_held(stack) or (defers_deletes(stack) and not is_applying(stack))
+    return stack.status.get("pending") if waits else None
 
 
 def refresh(cluster: Cluster, stack: StackResource, timeout: float) -> StackResource:
@@ -73,9 +111,13 @@ def wait(
     watch = Watch(
         cluster, STACK, StackResource.of, namespace=namespace, fields=only, on_change=on_change
     )
+    deadline = time.monotonic() + timeout
     watch.start()
     try:
-        if not done.wait(timeout):
+        # A Stack that went before the watch began causes no event.
+        if watch.synced.wait(timeout) and cluster.get(stack.ref) is None:
+            on_change(stack.ref, stack, None)
+        if not done.wait(deadline - time.monotonic()):
             raise watch.error or TemporaryError(
                 f"no controller has answered for Stack {stack.id} in {timeout:g} s; the request "
                 "stands, so check that `asbuilt run` is running, for this Stack's shard"
@@ -83,7 +125,7 @@ def wait(
     finally:
         watch.stop()
     if found[0] is None:
-        raise InputError(f"Stack {stack.id} has been deleted")
+        raise StackGoneError(f"Stack {stack.id} has been deleted")
     return found[0]
 
 
