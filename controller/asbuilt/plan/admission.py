@@ -68,15 +68,16 @@ def check(
         raise TemporaryError(f"the cluster could not check the pods of {ref}") from error
     ranges_change = bool(rules.of(LIMIT_RANGE, ref.namespace))
     result = admitted if admitted and not ranges_change else limit_ranges.defaulted(pod, ranges)
-    if ranges_change and (broken := next(limit_ranges.violations(pod, ranges), "")):
-        return Verdict(result, refused(subject, broken))
+    hidden = {*secrets, *masking.hidden_values(subject.item)}
+    known = not any("resources" in path for path in subject.item.unknown)
+    if ranges_change and known and (broken := next(limit_ranges.violations(pod, ranges), "")):
+        return Verdict(result, refused(subject, refusals.scrub(broken, hidden)))
     if error is None or _PASSED.search(str(error)):
         coming = rules.pod_security(ref.namespace) or next(iter(rules.policies), None)
         notice = _unchecked(ref.namespace, f"{coming} changes too") if admitted and coming else None
         return Verdict(result, notice, over_quota="exceeded quota" in str(error))
     if why := _cannot_tell(error) or _excuse(error, subject, rules, stripped):
         return Verdict(result, _unchecked(ref.namespace, why))
-    hidden = {*secrets, *masking.hidden_values(subject.item)}
     reason = _PREAMBLE.sub("", refusals.explain(error, subject.item.manifest, hidden))
     # Someone else may yet make what a new workload lacks, and nothing is lost while it waits.
     waits = subject.new and any(kind in _REFERENCES for kind, _ in wanted_by(error))

@@ -48,7 +48,10 @@ def _one(
             yield Problem(f"{message}; move it to another version", step.item.origin)
         elif version in after and not (step.error or step.item.unknown):
             objects[ref] = step.preview.result
-    objects |= {ref: each for ref, each in _others(cluster, crd, after).items() if ref not in ours}
+    if (others := _others(cluster, crd, after)) is None:
+        message = f"the objects of {crd.ref} cannot be listed, so only the stack's are checked"
+        yield Notice("schema-unchecked", f"{message} against its new schema")
+    objects |= {ref: each for ref, each in (others or {}).items() if ref not in ours}
     due = [(r, o) for r, o in objects.items() if before.get(version_of(o)) != after[version_of(o)]]
     judge = partial(_faults, cluster, crd.preview.result, after)
     verdicts = parallel.each(judge, [manifest for _, manifest in due[:_MOST]])
@@ -80,7 +83,9 @@ def _finding(
     return Notice("schema-mismatch", f"{message}. Writing it can fail, and unknown fields are lost")
 
 
-def _others(cluster: Cluster, crd: Step, after: Mapping[str, Json]) -> dict[ObjectRef, Manifest]:
+def _others(
+    cluster: Cluster, crd: Step, after: Mapping[str, Json]
+) -> dict[ObjectRef, Manifest] | None:
     served = [version for version in _schemas(crd.live) if version in after]
     if not (crd.live and served):
         return {}
@@ -88,7 +93,7 @@ def _others(cluster: Cluster, crd: Step, after: Mapping[str, Json]) -> dict[Obje
         found = cluster.items(defined_kind(crd.live), version=served[-1])
         return {ObjectRef.of(each): each for each in found}
     except (ApiError, UnknownKindError):  # no right to list them, or their converter is down
-        return {}
+        return None
 
 
 def _faults(

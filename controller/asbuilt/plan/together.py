@@ -56,7 +56,9 @@ class _Check:
 
     def findings(self) -> list[Finding]:
         changing = [step for step in self._steps.values() if step.change]
-        found = (_subject(step, self._impact.get(step.ref)) for step in changing)
+        # Reloader or an autoscaler can start pods of a workload that is not written.
+        affected = (s for ref, s in self._steps.items() if s.change or ref in self._impact)
+        found = (_subject(step, self._impact.get(step.ref)) for step in affected)
         subjects = list(filter(None, found))
         subjects += (Subject(h, h.manifest, new=True) for h in self._hooks if h.ref.type == JOB)
         subjects = [s for s in subjects if pods.template_of(s.manifest)]

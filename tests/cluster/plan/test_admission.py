@@ -54,6 +54,14 @@ def test_a_pod_that_a_limit_range_refuses_is_known_before_the_old_ones_go(stack)
     assert not stack.plan(m.annotated(web("2Gi"), "asbuilt.dev/check-pods", "false")).errors
 
 
+def test_a_restart_by_reloader_is_checked_though_the_workload_is_not_written(stack):
+    follower = m.annotated(web("2Gi"), "configmap.reloader.stakater.com/reload", "settings")
+    stack.apply(follower, m.config_map())
+    stack.put(limit("1Gi"))
+    eventually(lambda: "would refuse" in errors(stack.plan(follower, m.config_map(mode="wild"))))
+    assert stack.plan(follower, m.config_map()).empty
+
+
 def test_a_limit_range_is_judged_as_the_same_change_leaves_it(stack):
     stack.apply(limit("1Gi"), web())
     assert "maximum memory limit of 1536Mi" in errors(stack.plan(limit("1536Mi"), web("2Gi")))

@@ -22,7 +22,9 @@ class Webhook(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
-        answer = {"allowed": False} if request.get("name") == "probe" else self.server.answer(request)
+        answer = (
+            {"allowed": False} if request.get("name") == "probe" else self.server.answer(request)
+        )
         body = json.dumps(review | {"response": {"uid": request["uid"], "allowed": True} | answer})
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
