@@ -2,26 +2,35 @@
 
 import base64
 import zlib
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 import orjson
 
-from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import Json, ObjectRef, StackId
-from asbuilt.record.model import (
-    ChartState,
-    ComponentState,
-    Entry,
-    HookRound,
-    Provenance,
-    Record,
-    RecordedHook,
-    Release,
-    Unconfirmed,
-)
+from asbuilt.record.model import ComponentState, Entry, Record, Release, Unconfirmed
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT = 1
 _ADDED = frozenset({"chart", "hooks", "replacing", "unreviewed"})
+
+
+@dataclass(frozen=True)
+class _Document:
+    # A field that is ignored here would be lost at the next write.
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    stack: StackId
+    key: str
+    revision: str
+    entries: list[Entry]
+    components: list[ComponentState]
+    history: tuple[Release, ...]
+    picked: tuple[ObjectRef, ...]
+    unconfirmed: tuple[Unconfirmed, ...] = ()
 
 
 def pack(record: Record) -> bytes:
@@ -42,53 +51,34 @@ def pack(record: Record) -> bytes:
 def unpack(packed: bytes, version: str) -> Record:
     """Raises ValueError if the bytes are no record."""
     try:
-        document = orjson.loads(zlib.decompress(packed))
-        entries = map(_entry, document["entries"])
-        components = map(_component, document["components"])
-        unconfirmed = map(_unconfirmed, document.get("unconfirmed", ()))
-        return Record(
-            stack=StackId(*document["stack"]),
-            key=base64.b64decode(document["key"]),
-            revision=document["revision"],
-            entries={entry.ref: entry for entry in entries},
-            components={state.name: state for state in components},
-            history=tuple(Release(**_tuples(each)) for each in document["history"]),
-            picked=tuple(ObjectRef(*ref) for ref in document["picked"]),
-            version=version,
-            unconfirmed={each.ref: each for each in unconfirmed},
-        )
-    except (zlib.error, KeyError, TypeError, AttributeError) as error:
-        raise ValueError("its content cannot be read") from error
+        stored = orjson.loads(zlib.decompress(packed))
+        known = {name: stored[name] for name in _Document.__match_args__ if name in stored}
+        document = _adapter().validate_python(known)
+        key = base64.b64decode(document.key)
+    except (zlib.error, TypeError, ValueError):
+        # Not chained: pydantic quotes what it read, which can hold a secret.
+        raise ValueError("its content cannot be read") from None
+    return Record(
+        stack=document.stack,
+        key=key,
+        revision=document.revision,
+        entries={entry.ref: entry for entry in document.entries},
+        components={state.name: state for state in document.components},
+        history=document.history,
+        picked=document.picked,
+        version=version,
+        unconfirmed={each.ref: each for each in document.unconfirmed},
+    )
+
+
+@cache
+def _adapter() -> "TypeAdapter[_Document]":
+    from pydantic import TypeAdapter  # slow to load, and not every command reads a record
+
+    return TypeAdapter(_Document)
 
 
 def _stored(value: Entry | ComponentState) -> Json:
     """A field that format 1 began without is there only while it is set."""
     stored = {name: getattr(value, name) for name in value.__match_args__}
     return {name: each for name, each in stored.items() if each is not None or name not in _ADDED}
-
-
-def _entry(stored: Json) -> Entry:
-    templates = tuple(Provenance(**each) for each in stored["templates"])
-    return Entry(**_tuples(stored, ref=ObjectRef(*stored["ref"]), templates=templates))
-
-
-def _unconfirmed(stored: Json) -> Unconfirmed:
-    return Unconfirmed(**_tuples(stored, ref=ObjectRef(*stored["ref"])))
-
-
-def _component(stored: Json) -> ComponentState:
-    hooks = tuple(
-        Hook(**_tuples(each, moments=tuple(map(Moment, each["moments"]))))
-        for each in stored["delete_hooks"]
-    )
-    rounds = {name: HookRound(**_tuples(each)) for name, each in stored["rounds"].items()}
-    decoded: dict[str, Any] = {"delete_hooks": hooks, "rounds": rounds}
-    if "hooks" in stored:
-        decoded["hooks"] = tuple(RecordedHook(**_tuples(each)) for each in stored["hooks"])
-    if "chart" in stored:
-        decoded["chart"] = ChartState(**stored["chart"])
-    return ComponentState(**_tuples(stored, **decoded))
-
-
-def _tuples(stored: Json, **decoded: Any) -> dict[str, Any]:
-    return {k: tuple(v) if type(v) is list else v for k, v in stored.items()} | decoded
