@@ -25,8 +25,8 @@ _NO_PATHS = frozenset({
     "annotations", "commonannotations", "commonlabels", "fields", "fieldspecs", "labels",
     "metadata", "pairs", "replicas", "target", "targets",
 })  # fmt: skip
-_URL = re.compile(r"(?:git::)?([a-z][a-z0-9+.-]*://.*)", re.IGNORECASE)
-_SCP = re.compile(r"(?:git::)?(?:[\w.-]+@([^/:]+)|(github\.com))[:/]", re.IGNORECASE)
+# Kustomize also takes `github.com/PATH`, and a slash for the colon of `user@host:PATH`.
+_SHORTHAND = re.compile(r"^([\w.-]+@[^/:]+|github\.com)[:/]", re.IGNORECASE)
 _MOST_BUILDS = 20_000
 _ANCHOR = re.compile(rb"(?:^|[\s\[{,:])&[\w-]")
 
@@ -155,11 +155,9 @@ def _is_inline(folder: Path, text: str) -> bool:
 
 
 def _remote(text: str) -> str | None:
-    if found := _URL.match(text):
-        return found[1]
-    if found := _SCP.match(text):
-        return f"ssh://{found[1] or found[2]}"
-    return None
+    """A base that Kustomize would fetch, as an ordinary URL."""
+    url = _SHORTHAND.sub(r"ssh://\1/", re.sub("(?i)^git::", "", text))
+    return url if re.match("(?i)[a-z][a-z0-9+.-]*://", url) else None
 
 
 def _strings(value: Json, field: str, location: Location) -> Iterator[tuple[str, Location, str]]:
