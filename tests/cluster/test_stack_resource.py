@@ -10,8 +10,9 @@ import yaml
 from asbuilt.api.install import ensure_crd
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import StackSpec
+from asbuilt.client import tracking
 from asbuilt.client.managed import refuse_if_managed
-from asbuilt.core.errors import RefusedError
+from asbuilt.core.errors import InputError, RefusedError
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.report.outcome import Outcome, Stage
@@ -189,6 +190,15 @@ def test_track_says_that_it_takes_over_an_applied_stack(asbuilt, namespace, tmp_
     (tmp_path / "a.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
     asbuilt("apply", tmp_path, "--stack=shop", "-n", namespace, "--yes", code=0)
     assert "takes over" in asbuilt("track", URL, "--path=shop", "-n", namespace, code=0).err
+
+
+def test_a_crd_that_lacks_a_field_is_named_as_the_cause(cluster, namespace):
+    ensure_crd(cluster)
+    objects = tracking.bundle(StackId(namespace, "shop"), {"source": {"url": URL}}, {}, None)
+    objects[-1]["spec"]["forge"] = {"newer": {}}
+    with pytest.raises(InputError, match=r"forge\.newer.*CRD is older"):
+        tracking.create(cluster, objects)
+    assert not cluster.get(ObjectRef.of(objects[0]))
 
 
 def test_track_can_turn_the_forge_off_for_a_deploy_token(asbuilt, cluster, namespace):

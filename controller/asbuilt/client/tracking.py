@@ -116,7 +116,15 @@ def create(cluster: Cluster, objects: list[Manifest]) -> None:
         cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
     for dry_run in (True, False):
         for each in objects:
-            cluster.apply(each, dry_run=dry_run, manager=_MANAGER)
+            try:
+                cluster.apply(each, dry_run=dry_run, manager=_MANAGER)
+            except ApiError as error:
+                if "not declared in schema" not in str(error):
+                    raise
+                raise InputError(
+                    f"{error}; the cluster's Stack CRD is older than this command, so upgrade "
+                    "the chart, or run `asbuilt schema crd | kubectl apply -f -`"
+                ) from error
 
 
 def has_forge(stack: Manifest) -> bool:
