@@ -7,7 +7,6 @@ import urllib.request
 
 import pytest
 
-from asbuilt.api.stack import SYNC
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef
 from tests.support.commands import ASBUILT
 from tests.support.objects import unique
@@ -80,7 +79,7 @@ class Stack:
     def request_sync(self):
         """What `asbuilt sync` does, but for waiting. Gives the token that `lastSync` will have."""
         token = unique("sync")
-        self.cluster.patch(self.ref, {"metadata": {"annotations": {SYNC: token}}})
+        self.cluster.patch(self.ref, {"metadata": {"annotations": {"asbuilt.dev/sync": token}}})
         return token
 
     def sync(self):
