@@ -8,13 +8,13 @@ from asbuilt.blueprint.hints import Problems, did_you_mean
 from asbuilt.core import fieldpath, limits
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET, SERVICE, WORKLOADS, Json
-from asbuilt.core.yaml import Document
+from asbuilt.core.yaml import Document, Location
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render.draft import Raw
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Tree
 from asbuilt.render.walk import walk
 
-_MOST_WARNINGS = 100
+MOST_WARNINGS = 100
 _SUFFIXES = (".yaml", ".yml", ".json")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -70,9 +70,8 @@ def objects_in(documents: Iterable[Document], warnings: list[Notice]) -> list[Ra
         for location, origin in document.duplicates:
             if location in (("kind",), ("metadata",)):
                 problems.add(f"{location[0]} is given twice; is a --- missing above?", origin)
-            elif len(warnings) < _MOST_WARNINGS:
-                message = f"{origin}: {fieldpath.show(location)} is given twice; the last one wins"
-                warnings.append(Notice("duplicate-key", message))
+            elif len(warnings) < MOST_WARNINGS:
+                warnings.append(given_twice(location, origin))
         for label, value in _items(document.value):
             if complaint := _complaint(value):
                 problems.add(label + complaint, document.origin)
@@ -80,6 +79,11 @@ def objects_in(documents: Iterable[Document], warnings: list[Notice]) -> list[Ra
                 found.append(Raw(value, document.origin))
     problems.check()
     return found
+
+
+def given_twice(location: Location, origin: Origin) -> Notice:
+    message = f"{origin}: {fieldpath.show(location)} is given twice; the last one wins"
+    return Notice("duplicate-key", message)
 
 
 def _files(tree: Tree, paths: Iterable[Path], blueprint: Path | None) -> dict[Path, bool]:

@@ -77,6 +77,16 @@ def test_an_empty_folder_is_no_submodule(project):
     assert names(project.render()) == ["ConfigMap team/settings"]
 
 
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [("", ["not-a-manifest"]), ("a: 1\na: 2", ["duplicate-key"]), ("# none yet", [])],
+)
+def test_a_values_file_that_may_have_lost_something(project, values, codes):
+    project.chart({"a.yaml": config_map()}).write({"v.yaml": values})
+    project.blueprint("components: {a: {helm: {chart: app, valuesFiles: [v.yaml]}}}")
+    assert [each.code for each in project.render().warnings] == codes
+
+
 def test_what_helmignore_names_is_not_read(project, tmp_path):
     project.chart({"a.yaml": config_map()}).write({"app/.helmignore": "venv/\n*.iso\nresult\n"})
     (project.folder / "app/venv").mkdir()

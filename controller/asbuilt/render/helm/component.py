@@ -20,6 +20,7 @@ from asbuilt.render.helm.release import Mode, Release, Run
 from asbuilt.render.helm.rewriting import Chart, texts_in
 from asbuilt.render.helm.template import Result, Template
 from asbuilt.render.helm.uses import Uses
+from asbuilt.render.manifests import MOST_WARNINGS, given_twice
 from asbuilt.render.source import CHART
 from asbuilt.render.varying import identity_of
 
@@ -75,7 +76,8 @@ class HelmComponent:
         files = []
         for index, written in enumerate(spec.values_files):
             path = tree.find(folder, written, place("valuesFiles", index))
-            files += _values_in(tree.read(path, place("valuesFiles", index)), tree.name(path))
+            data = tree.read(path, place("valuesFiles", index))
+            files += _values_in(data, tree.name(path), warnings)
         template = Template(context, label, origin, spec.release_name or name, namespace)
         return cls(template, gatherer, chart, files, warnings)
 
@@ -193,9 +195,12 @@ def _hollowed(raw: Raw) -> Raw:
     return replace(raw, manifest=identity_of(raw.manifest))
 
 
-def _values_in(data: bytes, file: str) -> list[Json]:
+def _values_in(data: bytes, file: str, warnings: list[Notice]) -> list[Json]:
     documents = load_all(data, file)
+    if not data.strip():  # as a failed export leaves it
+        warnings.append(Notice("not-a-manifest", f"{file} is empty, so it sets no values"))
     for document in documents:
+        warnings += (given_twice(*each) for each in document.duplicates[:MOST_WARNINGS])
         if not isinstance(document.value, dict):
             raise InputError(Problem("Helm's values are a map of keys", document.origin))
         if "sops" in document.value:
