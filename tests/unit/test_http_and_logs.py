@@ -102,3 +102,13 @@ def test_json_logs_keep_their_keys():
 def test_text_logs():
     done, _ = run(sys.executable, "-c", LOGGING.format(False), code=0).err.splitlines()
     assert done[9:] == 'info    2 → done file="a\\udcff" count=2'
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+def test_logs_hold_no_terminal_escape(as_json):
+    program = LOGGING.format(as_json).strip()
+    program += '\nlogging.getLogger("asbuilt").info("x", extra={"error": "<\\x1b\\x9b\\u202e>"})'
+    last = run(sys.executable, "-c", program, code=0).err.splitlines()[-1]
+    assert "u202e>" in last
+    assert last.isascii()
+    assert last.isprintable()

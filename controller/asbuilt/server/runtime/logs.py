@@ -9,6 +9,8 @@ from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
+from asbuilt.report.escape import visible
+
 _compact = partial(json.dumps, separators=(",", ":"))
 
 
@@ -20,7 +22,7 @@ class _Json(JsonFormatter):
             rename_fields={"asctime": "time", "levelname": "level", "exc_info": "traceback"},
             json_serializer=_compact,
             json_default=str,  # the default would spell out every field of a dataclass
-            json_ensure_ascii=False,
+            json_ensure_ascii=True,  # terminals act on some characters that JSON would let pass
         )
 
     def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:  # noqa: N802
@@ -37,7 +39,7 @@ class _Text(_Json):
             f"{key}={_compact(value, default=str, ensure_ascii=False)}"
             for key, value in log_data.items()
         )
-        return " ".join((time[11:19], level.ljust(7), message, *pairs))
+        return visible(" ".join((time[11:19], level.ljust(7), message, *pairs)))
 
 
 def configure(level: str, *, as_json: bool) -> None:
