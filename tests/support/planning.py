@@ -183,5 +183,6 @@ def _check(change, old, new):
         said, found = fieldpath.get(shown, path), fieldpath.get(real, path)
         unsaid = said is fieldpath.MISSING or not said or isinstance(said, list)
         added = unsaid and (new_pod or change.action is Action.CREATE)
-        withheld = said in _WITHHELD and found is not fieldpath.MISSING
+        drawn = isinstance(said, list) and model.GENERATED in said
+        withheld = (drawn or said in _WITHHELD) and found is not fieldpath.MISSING
         assert added or withheld, f"{change.ref} {fieldpath.show(path)}: {said!r}, not {found!r}"

@@ -69,6 +69,11 @@ class Hook:
         on_change = self.runs_at(ON_CREATE) or self.runs_at(ON_UPDATE)
         return on_change and not (self.runs_once or self.delete_on_success)
 
+    @property
+    def gone_in_time(self) -> bool:
+        """It is deleted before any ordinary object is written, so one may have its name."""
+        return self.delete_on_success and self.moments == (Moment.BEFORE_CREATE,)
+
     def runs_at(self, moments: Iterable[Moment]) -> bool:
         return any(moment in self.moments for moment in moments)
 

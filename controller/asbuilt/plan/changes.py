@@ -8,7 +8,7 @@ from asbuilt.core.fieldpath import MISSING, FieldPath
 from asbuilt.core.hashing import canonical, keyed_digest
 from asbuilt.core.live import substance
 from asbuilt.core.objects import Json, Manifest, annotations
-from asbuilt.plan import masking, ownership, services
+from asbuilt.plan import masking, ownership, services, shown_draws
 from asbuilt.plan.intent import MARK, Intent
 from asbuilt.plan.model import (
     GENERATED,
@@ -49,9 +49,14 @@ def describe(
     for path in made_up:
         after = _label(after, path, UNKNOWN)
     unknown = (*item.unknown, *made_up)
-    paths = [
-        path for path in changed_paths(before, after) if not any(_in(path, u) for u in unknown)
+    # Below a hidden field even a key can be secret, and a path is shown.
+    secret = [
+        *item.sensitive,
+        *map(fieldpath.parse, entry.hidden if entry and not entry.hook else ()),
     ]
+    secret = [path for path in secret if path != ("spec",)]  # all is hidden for want of knowing
+    moved = (p for p in changed_paths(before, after) if not any(_in(p, u) for u in unknown))
+    paths = list(dict.fromkeys(next((s for s in secret if _in(p, s)), p) for p in moved))
     # A webhook that acts only on creation makes the server refuse what it already has.
     if preview.immutable and (paths or unknown or not ours):
         action = Action.REPLACE
@@ -76,18 +81,24 @@ def describe(
         for path in paths_of_kind:
             if path[-1] != "replicas" or text == UNKNOWN:
                 new = _label(new, path, text)
+    for path in item.rewritten:
+        new = _label(new, path, shown_draws.label(item, path, secrets=bool(secrecy.values)))
+    steady = shown_draws.without_draws(after, item)
 
     def field_change(path: FieldPath) -> FieldChange:
         real, shown = _value(after, path), _value(new, path, after, HIDDEN_AFTER)
         shown = UNKNOWN if path in unknown else shown
         concealed = shown not in (real, UNKNOWN, GENERATED) and secrecy.lasting
+        fingerprint = keyed_digest(secrecy.key, _value(steady, path))[:16] if concealed else ""
+        if path in item.rewritten and secrecy.lasting:
+            fingerprint = shown_draws.fingerprint(item, path, secrecy.key)
         return FieldChange(
             fieldpath.show(path),
             _value(old, path, before, HIDDEN),
             shown,
             drift=path in drift,
             manager=drift.get(path, ""),
-            fingerprint=keyed_digest(secrecy.key, real)[:16] if concealed else "",
+            fingerprint=fingerprint,
         )
 
     fields = tuple(map(field_change, dict.fromkeys((*paths, *unknown))))
@@ -145,11 +156,17 @@ def _creation(intent: Intent, preview: Preview, drift: bool, secrecy: Secrecy) -
         for path in paths:
             after = _label(after, path, ref.name if path == _NAME else text)
             real = _label(real, path, text)
+    for path in set(item.unstable) - set(item.unknown):
+        after = _label(after, path, shown_draws.label(item, path, secrets=bool(secrecy.values)))
+    sealed = _sealed(after, real, secrecy)
+    for path in set(item.unstable) - set(item.unknown) if secrecy.lasting else ():
+        if fingerprint := shown_draws.fingerprint(item, path, secrecy.key):
+            sealed = _label(sealed or after, path, fingerprint)
     note = "it is being deleted, and is created again once it is gone" if preview.live else ""
     return ObjectChange(
         item.component, item.manifest["apiVersion"], ref, Action.CREATE,
         after=after, drift=drift, note=note or preview.unchecked, origin=item.origin,
-        sealed=_sealed(after, real, secrecy),
+        sealed=sealed,
     )  # fmt: skip
 
 
@@ -183,7 +200,7 @@ def _in(path: FieldPath, parent: FieldPath) -> bool:
     return path[: len(parent)] == parent
 
 
-def _label(manifest: Json, path: FieldPath, text: str) -> Json:
+def _label(manifest: Json, path: FieldPath, text: Json) -> Json:
     present = fieldpath.get(manifest, path) is not MISSING
     return fieldpath.put(manifest, path, text) if present else manifest
 

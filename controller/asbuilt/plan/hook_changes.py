@@ -10,7 +10,7 @@ from asbuilt.core import fieldpath
 from asbuilt.core.fieldpath import MISSING, FieldPath
 from asbuilt.core.hashing import digest, keyed_digest
 from asbuilt.core.objects import Json, Manifest, ObjectRef
-from asbuilt.plan import masking
+from asbuilt.plan import masking, shown_draws
 from asbuilt.plan.changes import Secrecy, changed_paths
 from asbuilt.plan.model import (
     GENERATED,
@@ -61,9 +61,12 @@ def compare(
 
 def addition(item: DesiredObject, secrecy: Secrecy) -> ObjectChange:
     new = recorded(item, secrecy)
+    after = _labelled(_shown(new, secrecy), item)
+    for path in set(item.unstable) - set(item.unknown):
+        after = _label(after, path, shown_draws.label(item, path, secrets=bool(secrecy.values)))
     return ObjectChange(
         item.component, item.manifest["apiVersion"], item.ref, Action.CREATE,
-        after=_labelled(_shown(new, secrecy), item), origin=item.origin,
+        after=after, origin=item.origin,
         sealed=new.manifest if secrecy.lasting else None,
     )  # fmt: skip
 
@@ -121,15 +124,20 @@ def _update(
         if is_open(value := fieldpath.get(after, path)):
             now = _label(now, path, value)
             was = _label(was, path, value) if fieldpath.get(before, path) == value else was
+    for path in item.rewritten:
+        now = _label(now, path, shown_draws.label(item, path, secrets=bool(secrecy.values)))
 
     def field(path: FieldPath) -> FieldChange:
         real, shown = fieldpath.get(after, path), _value(now, after, path, HIDDEN_AFTER)
         concealed = real is not MISSING and shown != real and secrecy.lasting
+        fingerprint = keyed_digest(secrecy.key, real)[:16] if concealed else ""
+        if path in item.rewritten:
+            fingerprint = shown_draws.fingerprint(item, path, secrecy.key)
         return FieldChange(
             fieldpath.show(path),
             _value(was, before, path, HIDDEN),
             shown,
-            fingerprint=keyed_digest(secrecy.key, real)[:16] if concealed else "",
+            fingerprint=fingerprint,
         )
 
     return ObjectChange(
@@ -167,7 +175,7 @@ def _open_fields(item: DesiredObject) -> Iterator[tuple[FieldPath, str]]:
     yield from ((path, UNKNOWN) for path in item.unknown)
 
 
-def _label(manifest: Json, path: FieldPath, text: str) -> Json:
+def _label(manifest: Json, path: FieldPath, text: Json) -> Json:
     present = fieldpath.get(manifest, path) is not MISSING
     return fieldpath.put(manifest, path, text) if present else manifest
 

@@ -16,6 +16,7 @@ from asbuilt.plan.model import (
     Plan,
     WorkloadChange,
 )
+from asbuilt.plan.shown_draws import OF_INPUTS
 from asbuilt.plan.shown_values import Parts, is_open, matches, parse, parts_of, same_shape, touches
 
 # What a comment showed, as JSON to be kept in the cluster:
@@ -110,7 +111,7 @@ class _Shown:
         # A comment has no digests of a new object's hidden values while the stack has no key.
         values = [field.after] if path else [field.after, change.after]
         for (version, parts), value in product(entries, values):
-            whole = version == 1 or same_shape(parts, path, value)
+            whole = version == 1 or same_shape(parts, path, value, field.fingerprint)
             if whole and matches(parts, path, value, field.fingerprint):
                 return True
         return self._may_blend and sum(touches(parts, path) for _, parts in entries) > 1
@@ -192,7 +193,7 @@ def _other_steps(plan: Plan, changes: list[ObjectChange], shown: _Shown) -> Iter
     for change in changes:
         scaled = {_REPLICAS} if change.ref in autoscaled else set()
         counted = [
-            f for f in change.fields if not (f.drift or is_open(f.after) or f.path in scaled)
+            f for f in change.fields if not (f.drift or _says_nothing(f) or f.path in scaled)
         ]
         if change.action is Action.UPDATE and change.fields and not counted:
             continue
@@ -232,8 +233,12 @@ def _listed(paths: list[str]) -> str:
 
 
 def _unshown_fields(change: ObjectChange, shown: _Shown) -> list[str]:
-    counted = (field for field in _fields(change) if not field.drift and not is_open(field.after))
+    counted = (field for field in _fields(change) if not (field.drift or _says_nothing(field)))
     return [field.path for field in counted if not shown.field(change, field)]
+
+
+def _says_nothing(field: FieldChange) -> bool:
+    return is_open(field.after) and not field.fingerprint.startswith(OF_INPUTS)
 
 
 def _only_drift(change: ObjectChange) -> bool:

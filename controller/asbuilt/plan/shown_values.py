@@ -7,6 +7,7 @@ from asbuilt.core.fieldpath import MISSING, FieldPath, Match
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json
 from asbuilt.plan.model import GENERATED, UNKNOWN
+from asbuilt.plan.shown_draws import OF_INPUTS
 
 Parts = dict[str, str]  # by field path: a digest of the value, or _ANY
 
@@ -15,7 +16,9 @@ _ANY = "?"
 
 def parts_of(path: FieldPath, value: Json, fingerprint: str = "") -> Iterator[tuple[str, str]]:
     """One digest for a value, or several around those parts of it that are not known yet."""
-    if is_open(value):
+    if fingerprint.startswith(OF_INPUTS):
+        yield fieldpath.show(path), _digest(value, fingerprint)
+    elif is_open(value):
         yield fieldpath.show(path), _ANY
     elif any(map(is_open, _leaves(value))):
         for segment, child in _children(value):
@@ -26,6 +29,8 @@ def parts_of(path: FieldPath, value: Json, fingerprint: str = "") -> Iterator[tu
 
 def matches(parts: Parts, path: FieldPath, value: Json, fingerprint: str = "") -> bool:
     above = (fieldpath.show(path[:length]) for length in range(len(path) + 1))
+    if fingerprint.startswith(OF_INPUTS) and parts.get(fieldpath.show(path), _ANY) != _ANY:
+        return parts[fieldpath.show(path)] == _digest(value, fingerprint)
     if is_open(value) or any(parts.get(each) == _ANY for each in above):
         return True
     if known := parts.get(fieldpath.show(path)):
@@ -36,10 +41,12 @@ def matches(parts: Parts, path: FieldPath, value: Json, fingerprint: str = "") -
     )
 
 
-def same_shape(parts: Parts, path: FieldPath, value: Json) -> bool:
+def same_shape(parts: Parts, path: FieldPath, value: Json, fingerprint: str = "") -> bool:
     """What `matches` overlooks: a part that was shown and is gone, or has become random."""
     if any(isinstance(leaf, str) and UNKNOWN in leaf for leaf in _leaves(value)):
         return True  # it may yet turn out as shown
+    if fingerprint.startswith(OF_INPUTS) and fieldpath.show(path) in parts:
+        return True
     for text, known in parts.items():
         below = parse(text)
         if known != _ANY and below[: len(path)] == path:

@@ -110,6 +110,7 @@ def assemble(
     hook_objects = duplicates.distinct_hooks(found_hooks, chart=bool(draft.chart))
     if draft.chart:
         objects = duplicates.once_each(objects, warnings)
+        objects, hook_objects = duplicates.without_early_copies(objects, hook_objects)
     for rule in draft.ignores:
         with problems.gathering():
             for index in _select(rule.target, [item.ref for item in objects]):

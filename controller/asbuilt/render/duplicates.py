@@ -64,6 +64,23 @@ def distinct_hooks(
     return found
 
 
+def without_early_copies(
+    objects: Sequence[DesiredObject], hooks: Sequence[DesiredObject]
+) -> tuple[list[DesiredObject], list[DesiredObject]]:
+    """A chart repeats an object as a hook so that its Jobs find it. Helm would delete the object
+    to make way; we write it before the hooks instead."""
+    refs = {item.ref for item in objects}
+    copies = {
+        item.ref
+        for item in hooks
+        if item.ref in refs and item.hook and not (item.hook.runs_once or item.hook.gone_in_time)
+    }
+    return (
+        [replace(item, before_hooks=True) if item.ref in copies else item for item in objects],
+        [item for item in hooks if item.ref not in copies],
+    )
+
+
 def renamed(item: DesiredObject, name: str) -> DesiredObject:
     manifest = fieldpath.put(item.manifest, NAME, name)
     hook = item.hook and replace(item.hook, manifest=manifest)

@@ -110,8 +110,7 @@ def _check_unique(components: list[DesiredComponent], problems: Problems) -> Non
     hooks: dict[tuple[ObjectRef, Moment], Hook] = {}
     for component in components:
         for hook in component.hooks:
-            gone_in_time = hook.delete_on_success and hook.moments == (Moment.BEFORE_CREATE,)
-            if hook.ref in seen and not gone_in_time:
+            if hook.ref in seen and not hook.gone_in_time:
                 message = f"{hook.ref} is also a hook of component {component.name}; rename one"
                 problems.add(message, seen[hook.ref].origin)
             if any(hooks.setdefault((hook.ref, at), hook) is not hook for at in hook.moments):

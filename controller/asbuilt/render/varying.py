@@ -112,6 +112,8 @@ def _generated(manifest: Manifest, path: FieldPath, twins: Twins) -> Generated:
     if twins.steady_again is not None and at(twins.steady_again) != recipe:
         recipe = MISSING
     unknown = twins.steady_guessed is not None and at(twins.steady_guessed) != recipe
+    if recipe is not MISSING and "annotations" in path and at(twins.finding) is not MISSING:
+        recipe = at(twins.finding)  # a checksum covers what `lookup` finds, not what it would draw
     marks = (MISSING, FOUND, secrets.encoded(FOUND))
     return Generated(
         path,

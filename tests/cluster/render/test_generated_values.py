@@ -4,7 +4,10 @@ import bcrypt
 import pytest
 from cryptography import x509
 
+from asbuilt.cli.diff import renderer_for
 from asbuilt.core.objects import SECRET, ObjectRef
+from asbuilt.plan import review
+from asbuilt.plan.planner import make_plan
 from tests.support.charts import config_map, job, secret, warned, web, when
 
 PASSWORD = "{{- $password := randAlphaNum 16 }}\n"
@@ -57,6 +60,31 @@ def test_a_changed_input_arrives_and_the_draw_stays(chart):
     assert first["password"] not in str(plan)
 
 
+def test_a_saved_plan_holds_for_other_draws_and_not_for_other_inputs(chart, tmp_path):
+    chart.write(login=LOGINS).apply(user="ann", password="one", host="a")
+    saved = tmp_path / "plan.json"
+    chart.asbuilt("diff", *chart.set(password="two").arguments, "--out", saved, code=1)
+
+    refused = chart.asbuilt("apply", *chart.set(password="six").arguments, "--plan", saved)
+    assert "other values" in refused.text
+    chart.asbuilt("apply", *chart.set(password="two").arguments, "--plan", saved, code=0)
+    assert opens(chart.secret()["auth"], "ann", "two")
+
+
+def test_a_review_holds_for_other_draws_and_not_for_other_inputs(chart):
+    def plan(**values):
+        chart.set(**values)
+        arguments = chart.folder, None, chart.namespace, None, None, False
+        return make_plan(chart.cluster, *renderer_for(chart.cluster, *arguments)).plan
+
+    new = when(".Values.more", secret("new", auth="htpasswd .Values.user .Values.more"))
+    chart.write(login=LOGINS, new=new).apply(user="ann", password="one", host="a")
+    shown = [review.steps(plan(password="two", more="two"))]
+    assert not review.differences(plan(), shown)
+    assert review.differences(plan(password="six"), shown)
+    assert review.differences(plan(password="two", more="six"), shown)
+
+
 def test_new_objects_and_hooks_get_the_password_that_is_live(chart):
     migrate = job("migrate", "pre-upgrade", "args: [{{ $password | quote }}, {{ .Values.step }}]")
     copy = when(".Values.host", "---\n" + secret("copy", url=URL))
@@ -106,7 +134,9 @@ def test_a_list_takes_its_change_and_order_is_none(chart):
     chart.write(web=web(ENV)).apply(env=VARIABLES, level="info")
     identity = chart.container()["args"][1]
 
-    chart.apply(env=VARIABLES | {"C": "2"}, level="debug")
+    plan = chart.apply(env=VARIABLES | {"C": "2"}, level="debug")
+    shown = [field["after"] for field in plan["objects"][0]["fields"]]
+    assert shown == [["--id", "(generated)", "--level=debug"], "2"]
     assert {"name": "C", "value": "2"} in chart.container()["env"]
     assert chart.container()["args"] == ["--id", identity, "--level=debug"]
 

@@ -43,11 +43,11 @@ class Gatherer:
 
     def remote(self, repo: str, name: str, version: str, origin: Origin) -> Files:
         archive = pull(repo, name, version, self._secret, self._context.options, origin)
-        return self._unpacked(archive, origin)
+        return self.unpacked(archive, origin)
 
     def local(self, path: Path, origin: Origin, around: tuple[Path, ...] = ()) -> Files:
         if not path.is_dir():
-            return self._unpacked(self._tree.read(path, origin), origin)
+            return self.unpacked(self._tree.read(path, origin), origin)
         if path in around or len(around) > _DEEPEST:
             chain = " -> ".join(map(self._tree.name, (*around, path)))
             raise InputError(Problem(f"charts depend on each other without end: {chain}", origin))
@@ -113,13 +113,13 @@ class Gatherer:
     def _vendored(self, files: Files, prefix: str, origin: Origin) -> Iterator[tuple[str, str]]:
         for name, data in files.items():
             if re.fullmatch(rf"{re.escape(prefix)}[^/]+\.tgz", name):
-                data = self._unpacked(data, origin)[CHART]
+                data = self.unpacked(data, origin)[CHART]
             elif not re.fullmatch(rf"{re.escape(prefix)}[^/]+/{CHART}", name):
                 continue
             chart = load_one(data, name, located=True).value
             yield _text(chart, "name"), _text(chart, "version").removeprefix("v")
 
-    def _unpacked(self, archive: bytes, origin: Origin) -> Files:
+    def unpacked(self, archive: bytes, origin: Origin) -> Files:
         files = {}
         try:
             with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as tar:
@@ -147,7 +147,7 @@ class Gatherer:
     def refers_outside(self, files: Mapping[str, bytes], origin: Origin, depth: int = 0) -> bool:
         """Whether a schema of the chart would make Helm read a URL or a file."""
         return depth > _DEEPEST or any(
-            self.refers_outside(self._unpacked(data, origin), origin, depth + 1)
+            self.refers_outside(self.unpacked(data, origin), origin, depth + 1)
             if re.search(r"(^|/)charts/[^/]+\.tgz$", name)
             else name.endswith("values.schema.json") and _has_outer_reference(data)
             for name, data in files.items()

@@ -40,7 +40,7 @@ class HelmComponent:
         options, origin = template.context.options, template.origin
         restricted = options.allowed_hosts is not None
         check_schema = not (restricted and gatherer.refers_outside(files, origin))
-        chart = Chart.of(files, partial(gatherer._unpacked, origin=origin))
+        chart = Chart.of(files, partial(gatherer.unpacked, origin=origin))
         self._template, self._veiled, self._warnings = template, options.veiled, warnings
         self._release = Release(template, chart, value_files, check_schema)
         self._digest = digest([chart.digest, value_files, template.name, template.namespace])

@@ -1,9 +1,7 @@
 """A chart in memory, and copies of it in which some functions are ours."""
 
 import hashlib
-import io
 import re
-import tarfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -11,7 +9,7 @@ from typing import Self
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json
 from asbuilt.render.helm import calls, stand_ins
-from asbuilt.render.helm.charts import Files
+from asbuilt.render.helm.charts import Files, packed
 
 _IN_A_CHART = "(?:charts/[^/]+/)*"
 _ARCHIVE = re.compile(rf"{_IN_A_CHART}charts/[^/_.][^/]*\.tgz")
@@ -77,7 +75,7 @@ class Chart:
         for name, data in self.files.items():
             if inner := self.packaged.get(name):
                 changed = inner._mapped(change)
-                files[name] = data if changed == inner.files else _packed(changed)
+                files[name] = data if changed == inner.files else packed(changed)
             else:
                 files[name] = change(name, data)
         return files
@@ -98,13 +96,3 @@ def texts_in(values: Json) -> Iterator[str]:
             yield from texts_in(each)
     elif isinstance(values, str) and "{{" in values:
         yield values
-
-
-def _packed(files: Files) -> bytes:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=1) as tar:
-        for name, data in files.items():
-            member = tarfile.TarInfo(f"chart/{name}")
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-    return archive.getvalue()
