@@ -24,8 +24,9 @@ test: $(READY) ## Run the tests; ARGS go to pytest
 test-install: $(READY) ## Install from a wheel and from Git, elsewhere, and run both
 	$(BIN)/pytest -m slow tests/e2e/test_installed.py $(ARGS)
 
-oracle: $(READY) ## Check the plans of 500 random changes against what Kubernetes does
+oracle: $(READY) ## Check 500 random changes against Kubernetes, and 100 to charts against Helm
 	$(BIN)/python -m tests.oracle --changes 500
+	$(BIN)/python -m tests.oracle.helm --changes 100
 
 bench: $(READY) ## Time asbuilt beside kubectl and Helm; ARGS=--help lists the rows
 	@$(BIN)/python -m tests.benchmarks.speed $(ARGS)
