@@ -15,7 +15,7 @@ from asbuilt.plan.draws import Field
 from asbuilt.plan.health import vanishes
 from asbuilt.plan.revisions import chart_state
 from asbuilt.plan.work import ChartWork
-from asbuilt.record.model import ChartState, Record
+from asbuilt.record.model import ChartState, Entry, Record
 from asbuilt.render.desired import ChartFacts, DesiredComponent, DesiredObject, Generated
 from asbuilt.render.varying import in_order_of, is_reordering
 
@@ -102,7 +102,11 @@ class _Fitting:
         states = (each.chart for each in record.components.values() if each.chart)
         self._recorded = {key: recipe for each in states for key, recipe in each.recipes.items()}
         self._items = (*component.objects, *component.hook_objects)
-        self._owners = {_field(i, each, live): i for i in self._items for each in i.generated}
+        self._owners = {
+            _field(item, each, live.get(item.ref), record.entries.get(item.ref)): item
+            for item in self._items
+            for each in item.generated
+        }
         self._recipes = {
             each: self._digest(each.generated.recipe)
             for each in self._owners
@@ -235,9 +239,13 @@ class _Fitting:
         return keyed_digest(self._record.key, value)[:16]
 
 
-def _field(item: DesiredObject, generated: Generated, live: Live) -> Field:
+def _field(
+    item: DesiredObject, generated: Generated, live: Manifest | None, entry: Entry | None
+) -> Field:
     path = generated.path
-    found = MISSING if _is_run(item) else fieldpath.get(live.get(item.ref), path)
+    found = MISSING if _is_run(item) else fieldpath.get(live, path)
+    if live is None and entry and entry.replacing:  # an apply stopped between delete and create
+        found = entry.replacing.get(fieldpath.show(path), MISSING)
     only_at_install = item.hook is not None and not item.hook.runs_at(ON_UPDATE)
     ignored = any(fieldpath.overlaps(path, other) for other in item.ignored)
     return Field(

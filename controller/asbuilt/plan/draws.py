@@ -76,7 +76,7 @@ def resolve(fields: Sequence[Field], changed: Collection[Field]) -> Outcome:
     if not due:
         return Outcome({}, (), ())
     fresh = _merged(each.fresh for each in fields if each.fresh)
-    held = {}
+    held: dict[Term, str] = {}
     for each in present:
         if each in due and each.fresh:
             held |= patterns.search(each.pattern, text_of(each.live) or "")

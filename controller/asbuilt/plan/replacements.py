@@ -54,7 +54,7 @@ def inheritance(intent: Intent, live: Manifest) -> dict[str, Json]:
 def inheriting(intent: Intent, values: Mapping[str, Json]) -> Intent:
     """For a successor that a killed apply did not get to create."""
     manifest = intent.item.manifest
-    for path in _kept_paths(intent):
+    for path in (path for path in _kept_paths(intent) if path not in intent.item.rewritten):
         if fieldpath.show(path) in values and fieldpath.get(manifest, path[:-1]) is not MISSING:
             manifest = fieldpath.put(manifest, path, values[fieldpath.show(path)])
     return replace(intent, item=replace(intent.item, manifest=manifest))

@@ -113,7 +113,8 @@ class Stepper:
         step = Step(
             intent, unasked, desired, schema, trigger, notices=(foreign,) if foreign else ()
         )
-        same_intent = entry is not None and entry.desired == desired and not item.unknown
+        same_intent = entry is not None and entry.desired == desired
+        same_intent &= not (item.unknown or item.rewritten)
         if forbidden:
             return self._refused(step, forbidden)
         if mark := other_tools.unwritten_because(item.manifest, live):
@@ -158,7 +159,7 @@ class Stepper:
             return replace(step, error=Problem(message, item.origin))
         secrets = self._secrets(step)
         seen = replace(seen, warnings=tuple(refusals.scrub(w, secrets) for w in seen.warnings))
-        same_intent = entry is not None and entry.desired == step.desired
+        same_intent = entry is not None and entry.desired == step.desired and not item.rewritten
         change = changes.describe(intent, seen, entry, same_intent, self.secrecy)
         if change is None and seen.take_over and not same_intent and item.ref not in self.baseline:
             # Without this write, a field that Git now shares with a hand edit could never leave.

@@ -52,17 +52,16 @@ def _arguments(term: Term, drawn: Drawn) -> list[str] | None:
 def _certifies(term: Term, text: str) -> bool | None:
     from cryptography import x509
 
-    authority = term.function.startswith("genCA")
-    name, *rest = term.arguments
-    addresses, hosts, days = ([], [], rest[0]) if authority else rest[:3]
-    asked: list[Json] = [name, *(addresses or ()), *(hosts or ())]
     try:
+        name, *rest = term.arguments
+        addresses, hosts, days = ([], [], *rest)[:3] if "CA" in term.function else rest[:3]
+        asked: list[Json] = [name, *(addresses or ()), *(hosts or ())]
         certificate = x509.load_pem_x509_certificate(text.encode())
         names = [each.value for each in certificate.subject] or [""]
         for extension in certificate.extensions:
             if isinstance(extension.value, x509.SubjectAlternativeName):
                 names += (str(each.value) for each in extension.value)
-    except ValueError:
+    except (ValueError, TypeError):
         return None
     if patterns.draws(tuple(map(str, asked))):
         return None

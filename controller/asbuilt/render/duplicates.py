@@ -49,14 +49,15 @@ def distinct_hooks(
     found: list[DesiredObject] = []
     by_ref: dict[ObjectRef, list[int]] = {}
     for item, made_up in hooks:
-        assert item.hook
+        hook = item.hook
+        assert hook
         at = next((n for n in by_ref.get(item.ref, ()) if _together(found[n], item)), None)
-        if at is not None and (made_up or (chart and item.hook.runs_once)):
+        if at is not None and (made_up or (chart and hook.runs_once)):
             names = (f"{item.ref.name[:58]}-{number}" for number in count(2))
             item = renamed(item, next(n for n in names if item.ref._replace(name=n) not in by_ref))
         elif at is not None and chart:
             earlier = found[at].hook
-            if earlier and earlier.weight <= item.hook.weight:  # Helm would replace that one
+            if earlier and earlier.weight <= hook.weight:  # Helm would replace that one
                 found[at] = item
             continue
         by_ref.setdefault(item.ref, []).append(len(found))

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from asbuilt.core import limits
 from asbuilt.core.objects import Json
 
 MARK = "Zqxjkv"
@@ -56,7 +57,8 @@ class Term:
         """A regular expression for its text."""
         first = self.arguments[0] if self.arguments else None
         if self.function in _ALPHABETS:
-            return f"{_ALPHABETS[self.function]}{{{first}}}"
+            length = first if isinstance(first, int) and 0 < first <= limits.FILE_BYTES else 1
+            return f"{_ALPHABETS[self.function]}{{{length}}}"
         if self.function in HASHES:
             return f"[0-9a-fA-F]{{{HASHES[self.function]().digest_size * 2}}}"
         if self.function in LOGINS:
@@ -86,10 +88,11 @@ def parse(traced: str) -> Pattern:
             function, part, arguments = orjson.loads(
                 base64.b32decode(call + "=" * (-len(call) % 8))
             )
+            term = Term(found[0], found[1].lower(), str(function), str(part), tuple(arguments))
         except (ValueError, TypeError):
             continue  # the chart has altered it
         parts += _between_terms(traced[position : found.start()])
-        parts.append(Term(found[0], found[1].lower(), str(function), str(part), tuple(arguments)))
+        parts.append(term)
         position = found.end()
     return (*parts, *_between_terms(traced[position:]))
 

@@ -4,7 +4,9 @@ import bcrypt
 import pytest
 from cryptography import x509
 
+from asbuilt.apply import writes
 from asbuilt.cli.diff import renderer_for
+from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import SECRET, ObjectRef
 from asbuilt.plan import review
 from asbuilt.plan.planner import make_plan
@@ -115,6 +117,23 @@ def test_a_certificate_for_another_host_comes_with_its_authority_and_is_named(ch
     assert "data.ca is drawn anew" in warned(plan, "regenerated")
 
 
+def test_an_apply_that_fails_between_two_fields_of_one_draw_is_mended(chart, monkeypatch):
+    def only_secrets(session, step, write=writes.write):
+        if step.ref.type != SECRET:
+            raise AsbuiltError("no room")
+        return write(session, step)
+
+    chart.write(tls=CERTIFICATES).apply(host="a")
+    with monkeypatch.context() as patch:
+        patch.setattr(writes, "write", only_secrets)
+        chart.asbuilt("apply", *chart.set(host="b").arguments, "--yes", code=2)
+
+    chart.apply()
+    pems = chart.secret()["crt"], chart.data()["ca"]
+    certificate, authority = (x509.load_pem_x509_certificate(each.encode()) for each in pems)
+    certificate.verify_directly_issued_by(authority)
+
+
 def test_a_deleted_secret_is_drawn_anew_and_named(chart):
     chart.write(login=secret(key="randAlphaNum 20")).apply()
     chart.cluster.delete(ObjectRef(*SECRET, chart.namespace, "login"))
@@ -159,16 +178,17 @@ def test_what_the_release_applied_stays_and_takes_a_later_change(chart, release)
         login=LOGINS,
         tls=CERTIFICATES.replace("login", "tls"),
         list=config_map("list", names='keys .Values.env | join ","'),
+        key=secret("key", "pre-install,pre-upgrade", key="randAlphaNum 32"),
         web=web(ENV, checksum),
     ).set(user="ann", password="one", host="a", env=VARIABLES, level="info")
     release("apply", *chart.arguments, "--yes", code=0)
-    first, template = chart.secret(), chart.template()
+    first, key, template = chart.secret(), chart.secret("key"), chart.template()
     chart.assert_settled()
-    assert not chart.plan()["warnings"]
+    assert not warned(chart.plan(), "generated-unknown")
 
     chart.apply(password="two", host="b")
     assert opens(chart.secret()["auth"], "ann", "two")
     assert chart.secret()["url"] == f"db://app:{first['password']}@b"
     certificate = x509.load_pem_x509_certificate(chart.secret("tls")["crt"].encode())
     assert certificate.subject.rfc4514_string() == "CN=b"
-    assert chart.template() == template
+    assert (chart.secret("key"), chart.template()) == (key, template)

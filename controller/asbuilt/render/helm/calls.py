@@ -12,12 +12,15 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import re2
+
 HAS = "Has"  # the method of .Capabilities.APIVersions
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|`[^`]*+`|'(?:[^'\\\n]|\\.)*+'"""
-_ACTION = re.compile(rf"""\{{\{{(?!-?\s*/\*)((?:{_STRING}|[^"`'{{}}])*+)\}}\}}""")
-_COMMENT_OR_ACTION = re.compile(rf"\{{\{{-?\s*/\*.*?(?:\*/|\Z)|{_ACTION.pattern}", re.DOTALL)
-_TOKEN = re.compile(rf"{_STRING}|[$.\w]+|:=|\S")
+_STRING = r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)*'"""
+_ACTION = rf"""\{{\{{((?:{_STRING}|[^"`'{{}}])*)\}}\}}"""
+# With RE2, no text takes longer than in proportion to its length.
+_COMMENT_OR_ACTION = re2.compile(rf"(?s)\{{\{{-?\s*/\*.*?(?:\*/|$)|{_ACTION}")
+_TOKEN = re.compile(rf"(?s){_STRING}|[$.\w]+|:=|\S")
 _BEFORE_A_COMMAND = frozenset({"", "(", "|", ":=", "=", "if", "with", "range"})
 _HAS = re.compile(r"[$.\w]*\.APIVersions\.Has|\$\w+\.Has|\.Has")
 
@@ -50,7 +53,8 @@ def redirected(text: str, functions: Collection[str]) -> str:
         edits.append((call.start, 0, call.name_end, f"{'(' * call.bare}list ({box} := dict)"))
         tail = f" | include `asbuilt.{call.function}` | get {box}{')' * call.bare}"
         edits.append((call.end, -call.start, call.end, tail))  # an inner call ends first
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, _, end, new in sorted(edits):
         pieces += (text[position:start], new)
         position = end

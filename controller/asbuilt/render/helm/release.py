@@ -145,7 +145,7 @@ class Release:
             [*self.value_files, run.values],
             sorted({*run.apis, *(facts().api_versions if facts else ())}),
             upgrade=run.revision > 1,
-            lookup=self.looks_up and "lookup" in run.uses.functions,
+            lookup=self.looks_up and run.uses.may_look_up,
             check_schema=self.check_schema and not run.placeholders and run.mode is Mode.REAL,
             # In another time zone a date shows itself as unstable, even within the same second.
             zone="Etc/GMT-14" if run.repeat and run.mode is Mode.REAL else "UTC",

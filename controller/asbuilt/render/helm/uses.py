@@ -12,7 +12,7 @@ _WATCHED = (*_RANDOM, calls.HAS, "lookup")
 # With these, a real render can happen to equal a steady one.
 _FEW_OUTCOMES = frozenset({*stand_ins.SORTED, "randInt", "randNumeric", "shuffle"})
 _LEFT_OVER = re.compile(
-    rf"\{{\{{(?!-?\s*/\*)[^{{}}]*?(?<![\w.$])(?:{'|'.join(_RANDOM)})\b(?![^{{}}]*sortAlpha)"
+    rf"\{{\{{(?!-?\s*/\*)[^{{}}]*?(?<![\w.$])(?:{'|'.join(_RANDOM)})\b(?![^{{}}]{{0,200}}sortAlpha)"
 )
 
 
@@ -20,6 +20,7 @@ _LEFT_OVER = re.compile(
 class Uses:
     functions: frozenset[str]
     hidden_calls: bool  # of a random function, in text that becomes a template only as it runs
+    may_look_up: bool  # also in such text
     phase: bool  # whether it is installed or upgraded
     revision: bool
 
@@ -29,6 +30,7 @@ class Uses:
         return cls(
             frozenset(call.function for text in texts for call in calls.calls(text, _WATCHED)),
             any(_LEFT_OVER.search(calls.redirected(text, _RANDOM)) for text in texts),
+            any("lookup" in text for text in texts),
             any(re.search(r"\bIs(Install|Upgrade)\b", text) for text in texts),
             any(re.search(r'[."]Revision\b', text) for text in texts),
         )
