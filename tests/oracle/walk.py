@@ -3,6 +3,9 @@
 import random
 from collections import Counter
 from contextlib import suppress
+from dataclasses import asdict
+from difflib import unified_diff
+from pprint import pformat
 
 from asbuilt.apply.model import Phase
 from asbuilt.apply.run import Apply, ApplyOptions
@@ -56,7 +59,8 @@ class Walk:
         planned = self._plan()
         plan = planned.plan
         try:
-            assert self._plan(full=True).plan == plan or plan.first, "--full disagrees"
+            full = self._plan(full=True).plan
+            assert full == plan or plan.first, f"--full disagrees: {_differences(plan, full)}"
             if plan.errors:
                 self._check_refusals(plan, world)
             elif self._is_dormant_trouble(plan, world):
@@ -280,6 +284,11 @@ class Walk:
         status = self._cluster.get(ObjectRef(*kind, self._stack.namespace, name))["status"]
         updated = status.get("updatedReplicas") or status.get("updatedNumberScheduled") or 0
         return updated < (status.get("replicas") or status["currentNumberScheduled"])
+
+
+def _differences(*plans):
+    lines = (pformat(asdict(plan)).splitlines() for plan in plans)
+    return "\n".join(unified_diff(*lines, n=2))
 
 
 def _read_at_start(pod, configuration):
