@@ -135,7 +135,8 @@ class Stepper:
             if intent.only_existence:
                 return replace(step, passive=True)
             return replace(step, error=Problem(conflict, item.origin))
-        if entry is None or intent.forced or self._options.full or not same_intent:
+        follows = intent.forced or intent.item.unknown  # its configuration, which Git does not show
+        if entry is None or follows or self._options.full or not same_intent:
             return step
         return replace(step, settled=(entry.schema, entry.live) == (schema, live_digest(live)))
 

@@ -6,7 +6,7 @@ from asbuilt.core.readiness import readiness
 from tests.support import manifests as m
 from tests.support.instances import define_kind, owned_by
 from tests.support.manifests import CONTAINER, edited
-from tests.support.planning import warnings
+from tests.support.planning import actions, blueprint, warnings
 from tests.support.waiting import eventually
 
 SETTINGS = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
@@ -61,6 +61,30 @@ def test_the_readers_of_a_secret_that_an_operator_writes_may_restart(stack, grou
     assert plan.workloads[0].because == ("ExternalSecret vault may change Secret named",)
     relabelled = (edited(each, {"metadata.labels.chart": "2"}) for each in manifests(1))
     assert set(map(frozenset, effects(stack.plan(*relabelled)).values())) == {frozenset({"kept"})}
+
+
+def test_a_restart_that_hangs_on_an_output_in_its_configuration_is_listed(stack):
+    def write(mode):
+        output = {"from": {"kind": "ConfigMap"}, "fieldPath": "data.mode"}
+        value = "${{ components.source.outputs.mode }}"
+        components = {
+            "source": {"manifests": {"paths": ["source.yaml"]}, "outputs": {"mode": output}},
+            "app": {
+                "manifests": {"paths": ["app"]},
+                "restartOnConfigChange": True,
+                "set": [{"target": {"kind": "ConfigMap"}, "fieldPath": "data.a", "value": value}],
+            },
+        }
+        files = {"app/settings.yaml": m.config_map(), "app/web.yaml": m.web(**SETTINGS)}
+        source = {"source.yaml": m.config_map("source", mode=mode)}
+        stack.write_files(files | source | blueprint(components))
+        return stack.planned()
+
+    assert stack.run(write("calm")).ok
+    before, planned = stack.pods(), write("wild")
+    assert actions(planned.plan)["Deployment/web"] == "update"
+    assert stack.run(planned).ok
+    assert stack.pods().keys().isdisjoint(before)
 
 
 def test_reloaders_names_are_regular_expressions(stack):
