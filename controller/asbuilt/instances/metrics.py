@@ -43,7 +43,7 @@ class Step(StrEnum):
     APPLY = "apply"
 
 
-class StackState(TypedDict, total=False):
+class StackGauges(TypedDict, total=False):
     ready: bool
     held: bool
     drifted: int
@@ -63,7 +63,7 @@ class Metrics:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._lock, self._scraping = threading.Lock(), threading.Lock()
-        self._stacks: dict[StackId, StackState] = {}
+        self._stacks: dict[StackId, StackGauges] = {}
         self._failures: dict[StackId, Counter[Step]] = {}
         self._texts: dict[str, tuple[tuple[object, ...], bytes]] = {}
         self._durations = Histogram(
@@ -76,10 +76,10 @@ class Metrics:
         for step in Step:
             self._durations.labels(step.value)
 
-    def set_stack(self, stack: StackId, **state: Unpack[StackState]) -> None:
+    def set_stack(self, stack: StackId, **state: Unpack[StackGauges]) -> None:
         """What is not named keeps its value."""
         with self._lock:
-            before = self._stacks.get(stack, StackState(ready=False, held=False, drifted=0))
+            before = self._stacks.get(stack, StackGauges(ready=False, held=False, drifted=0))
             self._stacks[stack] = before | state
 
     def commit_to_ready(self, stack: StackId, seconds: float) -> None:
@@ -164,7 +164,7 @@ def _number(value: object) -> float | None:
     return value if isinstance(value, int | float) else None
 
 
-def _settings(state: StackState) -> dict[str, str]:
+def _settings(state: StackGauges) -> dict[str, str]:
     return {
         "revision": state.get("revision") or "",
         "url": _CREDENTIALS.sub("", state.get("url") or ""),

@@ -134,7 +134,13 @@ def _assemble(
     steps = {step.ref: step for work in works.values() for step in work.steps}
     unwanted = [entry for ref, entry in record.entries.items() if ref not in staying]
     going = removals.plan_removals(
-        cluster, record, unwanted, staying, secrecy, options.wanted_elsewhere
+        cluster,
+        record,
+        unwanted,
+        staying,
+        secrecy,
+        options.wanted_elsewhere,
+        options.deferred_because,
     )
     going = [hook_state.spared(removal, leaving, secrecy) for removal in going]
     groups = {name: work.desired.group for name, work in works.items()}
