@@ -23,13 +23,11 @@ MOVED: dict[str, dict[str, str]] = {
     "server.install": {"*": "api.install"},
     "server.logs": {"*": "server.runtime.logs"},
     "server.managed": {"*": "client.managed"},
-    "server.process": {"*": "server.runtime.process"},
-    "server.replica": {"*": "server.runtime.leader"},
+    "server.process": {"*": "server.serve"},
     "server.settings": {"*": "server.runtime.settings"},
     "server.stack": {"*": "api.stack", "seconds": "core.durations.seconds"},
     "server.steering": {"*": "client.steering"},
     "server.tracking": {"*": "client.tracking"},
-    "server.workqueue": {"*": "server.runtime.queue"},
 }
 
 

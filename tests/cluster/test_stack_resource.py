@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-from pathlib import Path
 
 import pytest
 import yaml
@@ -16,8 +15,8 @@ from asbuilt.core.errors import InputError, RefusedError
 from asbuilt.core.objects import SECRET, STACK, Kind, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.review.store import Entry, PullKey, Review, ReviewStore
-from asbuilt.server.runtime.settings import Settings
+from asbuilt.review.model import PullKey, Review, StackReview
+from asbuilt.review.store import ReviewStore
 
 URL = "https://git.example/ops/deploy.git"
 EVERY_FIELD = {
@@ -240,7 +239,7 @@ KEY, SHOP = PullKey("http://forge.example/repos/a/b", 7), StackId("shop", "shop"
 @pytest.fixture
 def reload(cluster, namespace):
     def load(shard=""):
-        store = ReviewStore(cluster, Settings("test", namespace, Path(), shard))
+        store = ReviewStore(cluster, namespace, shard)
         store.load()
         return store
 
@@ -249,7 +248,7 @@ def reload(cluster, namespace):
 
 def test_shown_steps_outlive_the_process_and_belong_to_one_shard(reload):
     outcome = Outcome(SHOP, Stage.HELD, "abc", ("why",), "digest")
-    review = Review(KEY, "abc", {SHOP: Entry({"old": 1}, {"new": 2}, outcome)}, "body")
+    review = Review(KEY, "abc", {SHOP: StackReview({"old": 1}, {"new": 2}, outcome)}, "body")
     reload().put(review)
     assert reload().get(KEY) == review
     assert not reload("other").all()
@@ -261,14 +260,17 @@ def test_shown_steps_outlive_the_process_and_belong_to_one_shard(reload):
 
 @pytest.mark.parametrize("damage", [{"format": "2"}, {"steps": "garbage"}])
 def test_unreadable_steps_still_count_as_reviewed(reload, cluster, namespace, damage):
-    reload().put(Review(KEY, "abc", {SHOP: Entry({"some": "steps"})}))
+    reload().put(Review(KEY, "abc", {SHOP: StackReview({"some": "steps"})}))
     (secret,) = cluster.items(SECRET, namespace)
     cluster.patch(ObjectRef.of(secret), {"stringData": damage})
-    assert reload().get(KEY).entries == {SHOP: Entry(shown={})}
+    assert reload().get(KEY).entries == {SHOP: StackReview(shown={})}
 
 
 def test_steps_too_large_for_a_secret_count_as_not_shown(reload):
     small = StackId("shop", "small")
-    entries = {SHOP: Entry({"huge": secrets.token_hex(1 << 20)}), small: Entry({"a": 1})}
+    entries = {
+        SHOP: StackReview({"huge": secrets.token_hex(1 << 20)}),
+        small: StackReview({"a": 1}),
+    }
     reload().put(Review(KEY, "abc", entries))
-    assert reload().get(KEY).entries == {SHOP: Entry(shown={}), small: entries[small]}
+    assert reload().get(KEY).entries == {SHOP: StackReview(shown={}), small: entries[small]}

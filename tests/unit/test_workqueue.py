@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from asbuilt.server.runtime.queue import Backoff, WorkQueue
+from asbuilt.server.runtime.backoff import Backoff
+from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.runtime.queue import WorkQueue
 
 
 class Jobs:
@@ -74,10 +76,34 @@ def test_the_earliest_time_holds_and_a_fault_stops_nothing(jobs, eventually):
     eventually(lambda: jobs.ran == ["a/faulty", "a/timed"])
 
 
-def test_pauses_double_up_to_a_limit_until_forgiven():
-    backoff = Backoff(1)
-    assert [backoff.fail(5) for _ in range(2000)][:5] == [1, 2, 4, 5, 5]
-    backoff.forgive(after=60)
-    assert backoff.left
-    backoff.forgive()
-    assert (backoff.left, backoff.fail(5)) == (0, 1)
+def test_a_job_says_when_to_run_again(eventually):
+    pauses = [None, 0.01, 0.0]
+    queue = WorkQueue("test", lambda key: pauses.pop(), str, 1)
+    queue.start()
+    queue.add("a")
+    eventually(lambda: not pauses)
+    queue.stop()
+
+
+def test_pauses_double_up_to_a_limit_until_reset():
+    backoff, pauses = Backoff(1), []
+    for now in range(2000):
+        backoff = backoff.failed(now, 5)
+        pauses.append(backoff.until - now)
+    assert (pauses[:5], pauses[-1]) == ([1, 2, 4, 5, 5], 5)
+    assert backoff.reset() == Backoff(1)
+
+
+def test_an_inbox_is_emptied_in_one_step_and_a_cancel_reaches_what_was_started_before(jobs):
+    inboxes = Inboxes(jobs.queue)
+    for message in ("replan", "replan", "result"):
+        inboxes.post("a/1", message)
+    first = inboxes.take("a/1")
+    assert (first.messages, inboxes.take("a/1").messages) == (("replan", "result"), ())
+    inboxes.cancel("a/1")
+    stopped = []
+    first.token.on_cancel(lambda: stopped.append(True))
+    assert stopped
+    assert not inboxes.take("a/1").token.cancelled
+    inboxes.close()
+    assert inboxes.take("a/2").token.cancelled

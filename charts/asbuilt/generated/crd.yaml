@@ -320,6 +320,14 @@ spec:
               lastSync:
                 type: string
                 description: The last `asbuilt sync` that was answered.
+              claims:
+                items:
+                  type: string
+                type: array
+                description: Objects that it wants and another stack marks, as group/kind/namespace/name.
+              controller:
+                type: string
+                description: The namespace of the controller that serves it.
             type: object
             default:
               observedGeneration: -1

@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from asbuilt.api.stack import APPROVE, SYNC, StackSpec, seconds
+from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC, ApplyMode, StackSpec
 from asbuilt.core import marks
+from asbuilt.core.durations import seconds
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef, StackId, annotations, labels
-from asbuilt.git.remote import Address
+from asbuilt.git.identity import RepositoryId
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class StackResource:
     finalizers: tuple[str, ...]
     status: Manifest
     parsed: StackSpec | str  # or what is wrong with it
+    approver: str = ""
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -41,11 +43,17 @@ class StackResource:
             tuple(metadata.get("finalizers") or ()),
             manifest.get("status") or {},
             _parse(manifest),
+            annotations(manifest).get(APPROVED_BY, ""),
         )
 
     @property
     def ref(self) -> ObjectRef:
         return ObjectRef(*STACK, *self.id)
+
+    @property
+    def edition(self) -> tuple[str, int, bool, str]:
+        """Changes with whatever makes work on the Stack as it was pointless."""
+        return self.uid, self.generation, self.deleting, self.shard
 
     @property
     def spec(self) -> StackSpec:
@@ -58,13 +66,17 @@ class StackResource:
         return 30.0 if isinstance(self.parsed, str) else seconds(self.parsed.interval)
 
     @property
-    def repository(self) -> tuple[str, str] | None:
-        """The same over HTTPS and SSH, and under any credential."""
+    def repository(self) -> RepositoryId | None:
         try:
-            address = Address.parse(self.spec.source.url)
+            return RepositoryId.of(self.spec.source.url)
         except InputError:
             return None
-        return address.host, address.path.casefold()
+
+    @property
+    def applies(self) -> bool:
+        """Whether it writes its objects, now or once it is resumed or approved."""
+        spec = self.parsed
+        return not (isinstance(spec, str) or self.deleting or spec.apply is ApplyMode.NEVER)
 
     @property
     def ready(self) -> bool:

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from asbuilt.blueprint.union import Model, Union
 from asbuilt.core.durations import PART
-from asbuilt.core.durations import seconds as seconds
 from asbuilt.plan.review import Mode
 
 API_VERSION = "asbuilt.dev/v1alpha1"
@@ -183,6 +182,13 @@ class StackStatus(Model):
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
     last_sync: str | None = Field(
         default=None, description="The last `asbuilt sync` that was answered."
+    )
+    claims: list[str] | None = Field(
+        default=None,
+        description="Objects that it wants and another stack marks, as group/kind/namespace/name.",
+    )
+    controller: str | None = Field(
+        default=None, description="The namespace of the controller that serves it."
     )
 
 

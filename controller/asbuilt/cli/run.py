@@ -71,8 +71,8 @@ def run(
     from asbuilt.kube.cluster import Cluster
     from asbuilt.render.identity import DNS_LABEL
     from asbuilt.server.runtime import logs
-    from asbuilt.server.runtime.process import serve
     from asbuilt.server.runtime.settings import Settings
+    from asbuilt.server.serve import serve
 
     if shard and not DNS_LABEL.fullmatch(shard):
         raise InputError(f"--shard takes lower-case letters, digits and dashes, not {shard!r}")

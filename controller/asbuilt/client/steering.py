@@ -75,8 +75,9 @@ def defers_deletes(stack: StackResource) -> bool:
 
 
 def awaiting_approval(stack: StackResource) -> Manifest | None:
-    """The plan that an approval would let through: a held one, or one with deferred deletes."""
-    waits = is_held(stack) or (defers_deletes(stack) and not is_applying(stack))
+    """The plan that an approval lets through: held, of unknown review, or with deferred deletes."""
+    unknown_review = stack.condition("Ready").get("reason") == "ForgeUnavailable"
+    waits = is_held(stack) or unknown_review or (defers_deletes(stack) and not is_applying(stack))
     return stack.status.get("pending") if waits else None
 
 

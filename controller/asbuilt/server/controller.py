@@ -1,213 +1,189 @@
-"""The leader's work. Watches, polls and webhooks come in here, and only ever add keys to queues.
+"""Puts one leader's jobs together. Nothing here touches the outside but through `Adapters`.
 
-Stack watch ─┐                    ┌─▶ reconcile ─▶ delivery ─▶ apply, status
-poll, webhook ├─▶ queues by key ──┤
-object watch ┘                    └─▶ pulls ─▶ proposal ─▶ comment, commit status
+watches, polls, webhooks ─▶ triggers ─▶ inboxes ─┬─▶ a Stack's job ─▶ plan, apply, status
+                                                 └─▶ a pull request's job ─▶ comment, status
 """
 
-import functools
-import gc
-import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from asbuilt.api.resource import StackResource
-from asbuilt.core.objects import STACK, ObjectRef, StackId
-from asbuilt.forge.webhook import is_signed
+from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Fleet
-from asbuilt.instances.metrics import Metrics
+from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
-from asbuilt.kube.watch import Watch
+from asbuilt.review.model import PullKey
+from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
-from asbuilt.server.applying import is_superseded
-from asbuilt.server.pulls import Pulls
-from asbuilt.server.reconcile import reconcile
-from asbuilt.server.repositories.polling import Sources
-from asbuilt.server.repositories.repository import Source
-from asbuilt.server.runtime.queue import WorkQueue
+from asbuilt.server.pulls import state as pull_state
+from asbuilt.server.pulls.job import PullJob
+from asbuilt.server.pulls.members import Members
+from asbuilt.server.pulls.outcome import Outcomes
+from asbuilt.server.pulls.plan import OpenPulls
+from asbuilt.server.pulls.triggers import PullTriggers
+from asbuilt.server.reconcile import tasks
+from asbuilt.server.reconcile.applying import Applying, NewRun
+from asbuilt.server.reconcile.background import Background, lane_of
+from asbuilt.server.reconcile.execute import Executor
+from asbuilt.server.reconcile.job import StackJob
+from asbuilt.server.reconcile.peers import StackPeers
+from asbuilt.server.reconcile.planning import Planning
+from asbuilt.server.reconcile.results import Results
+from asbuilt.server.reconcile.state import StackStates
+from asbuilt.server.reconcile.status import StatusWriter
+from asbuilt.server.reconcile.triggers import StackTriggers
+from asbuilt.server.repositories.polling import Polling
+from asbuilt.server.repositories.registry import Opener, Repositories
+from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.runtime.leader import Term
+from asbuilt.server.runtime.queue import Clock, Queues
 from asbuilt.server.runtime.settings import Settings
-from asbuilt.server.shared import Shared, Term
-from asbuilt.server.targets.accounts import Accounts
+from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.server.targets.watches import ObjectWatches
-from asbuilt.server.tracked import Tracked
-from asbuilt.server.verdict import Reason
-from asbuilt.stacks import dependencies
+from asbuilt.stacks.claims import Answers, Claims, Proposed
+from asbuilt.stacks.planner import Access, StackPlanner
 
-_SWEEP_SECONDS = 300
-_COLLECT_SECONDS = 15
+_JOB_PATIENCE_SECONDS = 2.0
+_PULL_PATIENCE_SECONDS = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Adapters:
+    """The real ones are made in `leader_work.py`, and the simulation brings its own."""
+
+    cluster: Cluster  # as the controller itself, which never plans or applies
+    access: Access
+    planner: StackPlanner
+    new_run: NewRun
+    open_repository: Opener
+    watches: ObjectWatches
+    fleet: Fleet
+    metrics: Metrics
+    queues: Queues
+    clock: Clock
+    time_of_day: Clock
 
 
 class Controller:
-    def __init__(self, cluster: Cluster, settings: Settings, term: Term) -> None:
-        own = cluster.guarded(term.check)
-        signals = ObjectWatches(cluster)
-        fleet = Fleet(cluster, self._on_pods)
-        self.metrics = Metrics(fleet)
-        self._stacks = Watch(cluster, STACK, StackResource.of, on_change=self._on_stack)
-        self._shared = shared = Shared(
-            settings,
-            term,
-            own,
-            Accounts(cluster, signals),
-            Sources(settings, self.metrics, self._on_fetch, self._on_listing),
-            signals,
-            ReviewStore(own, settings),
-            fleet,
-            self.metrics,
-            WorkQueue("stack", lambda id_: reconcile(shared, id_), _namespace, settings.workers),
-            WorkQueue("pull", lambda key: pulls.run(key), lambda key: key[0], settings.workers),
-            lambda id_: self._stacks.get(ObjectRef(*STACK, *id_)),
+    def __init__(self, settings: Settings, term: Term, adapters: Adapters) -> None:
+        self.stacks = StackIndex(settings.shard)
+        self.states = StackStates()
+        self.repositories = Repositories(adapters.open_repository)
+        self.reviews = ReviewStore(adapters.cluster, settings.namespace, settings.shard)
+        queues, repositories = adapters.queues, self.repositories
+        self._polling = Polling(repositories, queues, adapters.metrics, adapters.clock)
+        self._pull_index = pull_state.PullIndex()
+
+        self._stack_inboxes = Inboxes[StackId, tasks.Message](
+            queues.create(
+                "stack",
+                lambda key: self._stack_job.run(key),
+                lane_of,
+                settings.workers,
+                _JOB_PATIENCE_SECONDS,
+            )
         )
-        self._pulls = pulls = Pulls(shared)
-        sources = shared.sources
-        self._queues = (shared.stack_queue, shared.pull_queue, sources.fetches, sources.listings)
+        self._pull_inboxes = Inboxes[PullKey, pull_state.Message](
+            queues.create(
+                "pull",
+                lambda key: self._pull_job.run(key),
+                lambda key: key.project,
+                settings.workers,
+                _PULL_PATIENCE_SECONDS,
+            )
+        )
+        self._wake_stacks = StackTriggers(
+            self.stacks, self.states, self._stack_inboxes, repositories, adapters.watches
+        )
+        self._wake_pulls = PullTriggers(
+            self._pull_inboxes, repositories, self.reviews, self._pull_index
+        )
+        self._polling.listeners += (self._wake_stacks, self._wake_pulls)
+        self.states.listeners.append(self._wake_pulls.state_changed)
+
+        self._claims = Claims(self._wake_stacks.request_look)
+        self._peers = StackPeers(
+            self.stacks, repositories, adapters.planner, adapters.access, self._polling.poll
+        )
+        self._stack_job: StackJob = self._new_stack_job(settings, term, adapters)
+        self._pull_job: PullJob = self._new_pull_job(settings, term, adapters)
 
     def load(self) -> None:
-        """Before anything else: without the shown steps, reviewed merges would pass as pushes."""
-        self._shared.shown.load()
+        """Before any job runs, and once all Stacks are known.
 
-    def watch(self) -> None:
-        shared = self._shared
-        shared.accounts.start()
-        shared.fleet.start()
-        self._stacks.start()
-
-    @property
-    def synced(self) -> bool:
-        return self._stacks.synced.is_set()
-
-    def work(self) -> None:
-        """Once `synced`: a Stack's plan can depend on any other's."""
-        self._shared.sources.start()
-        self._shared.sources.every(_SWEEP_SECONDS, self._sweep)
-        # By default, a large plan spends a third of its time in collections that find nothing.
-        # Rarer ones never reach old garbage, so a timer does.
-        gc.set_threshold(100_000)
-        self._shared.sources.every(_COLLECT_SECONDS, _collect_garbage)
-        for queue in self._queues:
-            queue.start()
+        Without the reviews a merge would pass as a push, and without the claims an object on its
+        way to another Stack would be deleted.
+        """
+        self.reviews.load()
+        for stack in filter(None, map(self.stacks.own, self.stacks.all())):
+            self._executor.adopt(stack)
 
     def stop(self) -> None:
-        shared = self._shared
-        shared.stopping.set()
-        for queue in self._queues:
-            queue.stop()
-        for tracked in shared.tracked():
-            tracked.cancel()
-        for part in (self._stacks, shared.signals, shared.accounts, shared.fleet):
-            part.stop()
+        self._stack_inboxes.close()
+        self._pull_inboxes.close()
 
-    def join(self, timeout: float) -> bool:
-        """Whether every job has ended. Comments get a moment to finish, and fetches do not."""
-        deadline = time.monotonic() + timeout
-        self._shared.pull_queue.join(min(timeout, 2))
-        self._shared.sources.stop()
-        return all(queue.join(max(0, deadline - time.monotonic())) for queue in self._queues[:3])
+    def sweep(self) -> None:
+        self._wake_pulls.sweep()
 
-    def why_unhealthy(self) -> str:
-        return "" if all(queue.alive for queue in self._queues) else "a work queue has died"
+    # What watches and HTTP report.
 
-    def why_unready(self) -> str:
-        fleet = self._shared.fleet
-        if error := self._stacks.error or fleet.error:
-            return str(error)
-        return "" if self.synced and fleet.synced else "still listing Stacks and pods"
+    def stack_changed(self, stack: StackId, new: StackResource | None) -> None:
+        old = self.stacks.get(stack)
+        self.stacks.put(stack, new)
+        self._wake_stacks.stack_changed(stack, old, new)
+
+    def request_replan(self, stack: StackId) -> None:
+        self._wake_stacks.request_replan(stack)
+        self._wake_pulls.request_replan(stack)
+
+    def pods_changed(self, stack: StackId) -> None:
+        self._wake_stacks.pods_changed(stack)
+        self._wake_pulls.request_replan(stack, only_pods=True)
+
+    def rights_changed(self, namespace: str, narrowed: bool) -> None:
+        self._wake_stacks.rights_changed(namespace, narrowed)
+        self._wake_pulls.rights_changed()
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
-        """Brings forward the next poll of each source whose secret has signed this, if any has."""
-        shared = self._shared
-        signed = functools.cache(lambda secret: is_signed(headers, body, secret))
-        stacks = (each.declared.id for each in shared.tracked() if signed(each.webhook_secret))
-        sources = {source for stack in stacks if (source := shared.sources.of(stack))}
-        # Repositories may share a secret. Every forge's payload has the repository's name.
-        text = body.lower()
-        named = {s for s in sources if s.address.path.rpartition("/")[2].lower().encode() in text}
-        for source in named or sources:
-            shared.sources.poll(source)
-        return bool(sources)
+        return self._polling.webhook(headers, body)
 
-    def _on_stack(
-        self, ref: ObjectRef, old: StackResource | None, new: StackResource | None
-    ) -> None:
-        shared, id_ = self._shared, StackId(ref.namespace, ref.name)
-        self._wake_dependants(id_)
-        ours = new if new and new.shard == shared.settings.shard else None
-        if (tracked := shared.stacks.get(id_)) and not (ours and ours.uid == tracked.declared.uid):
-            del shared.stacks[id_]
-            tracked.cancel()
-            shared.stack_queue.add(id_)
-            tracked = None
-        if ours and tracked:
-            self._update(tracked, ours)
-        elif ours:
-            shared.stacks[id_] = Tracked(ours, ours.status)
-            shared.stack_queue.add(id_)
+    def _ask(self, stack: StackId, proposed: Proposed | None = None) -> Answers:
+        return Answers(self._claims, self._peers, stack, proposed)
 
-    def _update(self, tracked: Tracked, new: StackResource) -> None:
-        shared, old = self._shared, tracked.declared
-        source, synced = shared.sources.of(new.id), new.sync != old.sync
-        if synced:
-            tracked.sync_asked_at, tracked.rerender = time.monotonic(), True
-            tracked.reapplies.forgive()
-            tracked.heals.forgive()
-        tracked.declared = new
-        if edited := (old.generation, old.deleting) != (new.generation, new.deleting):
-            tracked.cancel()
-            tracked.epoch += 1
-            shared.reconsider_pulls(new.id)
-        if source and synced:
-            shared.sources.poll(source)  # a sync is answered when that is done
-        if edited or new.approved not in ("", old.approved) or (synced and not source):
-            tracked.stale = True
-            shared.stack_queue.add(new.id)
+    def _new_stack_job(self, settings: Settings, term: Term, use: Adapters) -> StackJob:
+        repositories, polling, inboxes = self.repositories, self._polling, self._stack_inboxes
+        status = StatusWriter(
+            use.cluster, settings.namespace, use.metrics, self._pull_index.refusal
+        )
+        self._executor = executor = Executor(
+            use.cluster, use.access, repositories, polling, self._claims, use.watches, status,
+            use.fleet, use.metrics, self._wake_pulls.tell, self.request_replan, use.clock,
+        )  # fmt: skip
+        planning = Planning(use.planner, repositories, self.reviews, self._ask, use.metrics)
+        applying = Applying(use.new_run, use.access, term, repositories, use.fleet, use.metrics)
+        background = Background(
+            planning, applying, inboxes, use.queues, settings.workers, use.clock
+        )
+        results = Results(self.stacks, repositories, polling, executor)
+        return StackJob(
+            self.stacks, self.states, inboxes, repositories, polling, results, executor,
+            background, status, use.clock,
+        )  # fmt: skip
 
-    def _wake_dependants(self, id_: StackId) -> None:
-        for tracked in self._shared.tracked():
-            # One that is being looked at may have seen the old state, and not have said so yet.
-            verdict = tracked.verdict
-            waits = tracked.looking or not verdict or verdict.reason is Reason.DEPENDENCY_NOT_READY
-            if waits and id_ in dependencies.needs(tracked.declared):
-                self._shared.stir(tracked)
+    def _new_pull_job(self, settings: Settings, term: Term, use: Adapters) -> PullJob:
+        repositories, reviews, index = self.repositories, self.reviews, self._pull_index
+        members = Members(self.stacks, self.states, repositories)
+        open_pulls = OpenPulls(
+            members, reviews, index, use.watches, use.metrics, self._wake_pulls.post, use.clock
+        )
+        replan = self._wake_stacks.request_replan
+        outcomes = Outcomes(self.stacks, self.states, repositories, reviews, use.metrics, replan)
 
-    def _on_fetch(self, source: Source, moved: bool) -> None:
-        shared = self._shared
-        for id_ in source.stacks:
-            if not (tracked := shared.stacks.get(id_)):
-                continue
-            blind = any(shared.signals.blind((id_, part)) for part in ("settings", "objects"))
-            if blind or tracked.owes_sync:
-                shared.stir(tracked)
-            if moved or not tracked.known:
-                superseded = is_superseded(shared, tracked, tracked.declared)
-                if superseded:
-                    tracked.cancel()
-                # Those that the commit touches go first. The others only note its id.
-                shared.stack_queue.add(id_, urgent=superseded or tracked.stale)
-        if moved:
-            self._pulls.notice(source)
+        def new_proposal() -> Proposal:
+            return Proposal(use.planner, self._ask, lambda id_: use.metrics.step(Step.PLAN, id_))
 
-    def _on_listing(self, source: Source, error_changed: bool) -> None:
-        self._pulls.notice(source)
-        if error_changed:
-            for id_ in source.stacks:
-                self._shared.stack_queue.add(id_, urgent=False)
-
-    def _on_pods(self, id_: StackId) -> None:
-        if tracked := self._shared.stacks.get(id_):
-            self._pulls.pods_changed(tracked)
-            if tracked.look and tracked.look.owes_deletes:
-                self._shared.stir(tracked)
-
-    def _sweep(self) -> None:
-        shared = self._shared
-        shared.accounts.sweep()
-        self._pulls.sweep()
-        if all(each.known for each in shared.tracked()):
-            shared.sources.sweep()
-
-
-def _collect_garbage() -> None:
-    gc.collect()
-
-
-def _namespace(stack: StackId) -> str:
-    return stack.namespace
+        return PullJob(
+            self._pull_inboxes, repositories, self._polling, reviews, index, open_pulls, outcomes,
+            self._wake_stacks, new_proposal, term, settings.cluster_name, use.clock,
+            use.time_of_day,
+        )  # fmt: skip

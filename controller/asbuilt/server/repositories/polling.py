@@ -1,183 +1,128 @@
-"""Polling: one fetch and one listing of pull requests for each source, however many share it."""
+"""The poll jobs: one fetch and one listing of pull requests for each repository."""
 
+import functools
 import logging
 import re
-import secrets
-import shutil
-import threading
-import time
-from collections.abc import Callable, Mapping
-from datetime import UTC
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Protocol
 
-from apscheduler.schedulers.background import BackgroundScheduler
-
-from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.objects import StackId
+from asbuilt.forge.webhook import is_signed
 from asbuilt.instances.metrics import Metrics, Step
-from asbuilt.server.repositories.repository import Source, source_key
-from asbuilt.server.runtime.queue import WorkQueue
-from asbuilt.server.runtime.settings import Settings
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Fetched, Listed, Repository
+from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.runtime.queue import Clock, Queues
+from asbuilt.stacks.failures import describe
 
 _POLLERS = 8
-_PATIENCE_SECONDS = 2.0  # after this, a remote that hangs no longer counts against the pollers
+_PATIENCE_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-class Sources:
-    """`on_fetch(source, moved)` and `on_listing(source, error_changed)` follow every poll."""
+class PollListener(Protocol):
+    """Told after every poll, when its result can already be read."""
 
+    def fetched(self, repository: Repository, before: Fetched, askers: Collection[StackId]) -> None:
+        """`askers` wanted to hear of this fetch, whatever it found."""
+
+    def listed(self, repository: Repository, before: Listed) -> None: ...
+
+
+class Polling:
     def __init__(
-        self,
-        settings: Settings,
-        metrics: Metrics,
-        on_fetch: Callable[[Source, bool], None],
-        on_listing: Callable[[Source, bool], None],
+        self, repositories: Repositories, queues: Queues, metrics: Metrics, clock: Clock
     ) -> None:
-        self._settings, self._metrics = settings, metrics
-        self._on_fetch, self._on_listing = on_fetch, on_listing
-        self._lock = threading.Lock()
-        self._sources: dict[str, Source] = {}
-        self._of_stack: dict[StackId, Source] = {}
-        self._periods: dict[str, float] = {}
+        self._repositories, self._metrics, self._clock = repositories, metrics, clock
+        self.listeners: list[PollListener] = []
         # Apart, so that a forge that hangs delays no fetch, and a webhook starts both at once.
-        self.fetches = WorkQueue("fetch", self._fetch, _host, _POLLERS)
-        self.listings = WorkQueue("list", self._list, _host, _POLLERS)
-        # Its jobs only add keys. One that ran for long, or late, would be dropped.
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": {"type": "threadpool", "max_workers": 1}},
-            job_defaults={"misfire_grace_time": None},
-        )
-        self._salt = _salt(settings)
+        fetches = queues.create("fetch", self._fetch, _host, _POLLERS, _PATIENCE_SECONDS)
+        self._fetches = Inboxes[Repository, StackId](fetches)
+        self._listings = queues.create("list", self._list, _host, _POLLERS, _PATIENCE_SECONDS)
 
-    def start(self) -> None:
-        self._scheduler.start()
+    def poll(self, repository: Repository, *askers: StackId) -> None:
+        self._fetches.post(repository, *askers)
+        if repository.forge:
+            self._listings.add(repository)
 
-    def stop(self) -> None:
-        if self._scheduler.running:
-            self._scheduler.shutdown(wait=False)
-        for source in self.all():
-            source.stacks = {}
-            source.close(erase=False)
-
-    def every(self, period: float, job: Callable[[], None]) -> None:
-        self._scheduler.add_job(job, "interval", seconds=period)
-
-    def all(self) -> list[Source]:
-        return list(self._sources.values())
-
-    def of(self, stack: StackId) -> Source | None:
-        return self._of_stack.get(stack)
-
-    def attach(self, stack: StackResource, secret: Mapping[str, bytes]) -> Source:
-        """A new credential gives a new source, which starts from an empty mirror."""
-        key = source_key(stack.spec, secret)
-        if (old := self.of(stack.id)) and old.key != key:
-            self.detach(stack.id)
-        with self._lock:
-            if (source := self._sources.get(key)) is None:
-                home = self._settings.cache / self._folder_name(key)
-                source = self._sources[key] = Source(key, stack.spec, secret, self._settings, home)
-                self.poll(source)
-            self._of_stack[stack.id] = source
-            if source.stacks.get(stack.id) != (interval := stack.interval):
-                source.stacks = source.stacks | {stack.id: interval}
-                self._schedule(source)
-        return source
-
-    def detach(self, stack: StackId) -> None:
-        with self._lock:
-            if source := self._of_stack.pop(stack, None):
-                source.stacks = {id_: gap for id_, gap in source.stacks.items() if id_ != stack}
-                self._schedule(source)
-
-    def poll(self, source: Source) -> None:
-        self.fetches.add(source)
-        if source.forge:
-            self.listings.add(source)
-
-    def repair(self, source: Source | None) -> None:
+    def repair(self, repository: Repository | None) -> None:
         """A damaged mirror need not wait for its next poll."""
-        if source and source.mirror.damaged and not source.git_error:
-            self.fetches.add(source)
+        if repository and repository.clone.mirror.damaged and not repository.fetched.error:
+            self._fetches.post(repository)
 
-    def sweep(self) -> None:
-        """Remove mirrors that an earlier run left, and no Stack has claimed."""
-        with self._lock:
-            used = {self._folder_name(key) for key in self._sources}
-            for folder in self._settings.cache.glob("source-*"):
-                if folder.name not in used:
-                    shutil.rmtree(folder, ignore_errors=True)
+    def webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
+        """Polls each repository whose secret has signed this, and says whether there is one."""
+        signed = functools.cache(lambda secret: is_signed(headers, body, secret))
+        found = [
+            each
+            for each in self._repositories.all()
+            if any(signed(user.webhook_secret) for user in self._repositories.users(each).values())
+        ]
+        # Repositories may share a secret. Every forge's payload has the repository's name.
+        text = body.lower()
+        for repository in [each for each in found if each.id.name.encode() in text] or found:
+            self.poll(repository)
+        return bool(found)
 
-    def _folder_name(self, key: str) -> str:
-        return f"source-{keyed_digest(self._salt, key)}"  # error messages can show it
+    def _fetch(self, repository: Repository) -> float | None:
+        askers = self._fetches.take(repository).messages
+        if not self._repositories.users(repository):
+            self._fetches.forget(repository)
+            return None
+        before, began = repository.fetched, self._clock()
+        try:
+            with self._metrics.step(Step.POLL):
+                refs = repository.clone.fetch()
+            moved_at = before.moved_at if refs == before.refs else self._clock()
+            repository.fetched = Fetched(refs, None, began, began, moved_at)
+        except Exception as error:
+            failure = self._failure(repository, error, before.error)
+            repository.fetched = replace(before, error=failure, tried_at=began)
+        for listener in self.listeners:
+            listener.fetched(repository, before, askers)
+        return self._pause(repository, began)
 
-    def _schedule(self, source: Source) -> None:
-        if not source.stacks:
-            del self._sources[source.key], self._periods[source.key]
-            self._scheduler.remove_job(source.key)
-            source.close(erase=True)
-        elif (period := min(source.stacks.values())) != self._periods.get(source.key):
-            self._periods[source.key] = period
-            self._scheduler.add_job(
-                self.poll,
-                "interval",
-                [source],
-                seconds=period,
-                id=source.key,
-                replace_existing=True,
+    def _list(self, repository: Repository) -> float | None:
+        if not (repository.forge and self._repositories.users(repository)):
+            return None
+        before, began = repository.listed, self._clock()
+        try:
+            pulls = {pull.number: pull for pull in repository.forge.open_pull_requests()}
+            repository.listed = Listed(pulls, None, began)
+        except Exception as error:
+            repository.listed = replace(
+                before, error=self._failure(repository, error, before.error)
             )
+        if (left := repository.forge.remaining) is not None:
+            note = functools.partial(self._metrics.forge_requests_remaining, count=left)
+            self._repositories.for_each_user(repository, note)
+        for listener in self.listeners:
+            listener.listed(repository, before)
+        return self._pause(repository, began)
 
-    def _fetch(self, source: Source) -> None:
-        if not source.stacks:
-            return
-        self.fetches.step_aside(source, _PATIENCE_SECONDS)
-        began, before = time.monotonic(), (source.refs, str(source.git_error))
-        try:
-            with self._metrics.step(Step.POLL, *source.stacks):
-                source.refs, source.git_error = source.mirror.fetch(), None
-        except (AsbuiltError, OSError) as error:
-            source.git_error = _noted(source, error, source.git_error)
-        source.fetched_at = began
-        self._on_fetch(source, before != (source.refs, str(source.git_error)))
+    def _pause(self, repository: Repository, began: float) -> float:
+        """The shortest interval that any of its Stacks asks for, from start to start."""
+        intervals = (user.interval for user in self._repositories.users(repository).values())
+        interval = min(intervals, default=0.0)
+        return max(began + interval - self._clock(), interval / 10)
 
-    def _list(self, source: Source) -> None:
-        if not (source.stacks and source.forge):
-            return
-        self.listings.step_aside(source, _PATIENCE_SECONDS)
-        began, last_error = time.monotonic(), source.forge_error
-        try:
-            source.pulls = {pull.number: pull for pull in source.forge.open_pull_requests()}
-            source.listed_at, source.forge_error = began, None
-        except AsbuiltError as error:
-            self._metrics.failed(Step.POLL, *source.stacks)
-            source.forge_error = _noted(source, error, source.forge_error)
-        if (remaining := source.forge.remaining) is not None:
-            for stack in source.stacks:
-                self._metrics.forge_requests_remaining(stack, remaining)
-        self._on_listing(source, source.forge_error is not last_error)
-
-
-def _host(source: Source) -> str:
-    return source.address.host
-
-
-def _noted(source: Source, error: Exception, last: AsbuiltError | None) -> AsbuiltError:
-    """The last error if this one differs only in numbers, so that a status is written once."""
-    if last and re.sub(r"\d+ m?s\b", "", str(last)) == re.sub(r"\d+ m?s\b", "", str(error)):
-        return last
-    if source.stacks:
-        log.warning("poll failed", extra={"source": str(source), "error": str(error)})
-    if isinstance(error, AsbuiltError):
+    def _failure(
+        self, repository: Repository, error: Exception, last: AsbuiltError | None
+    ) -> AsbuiltError:
+        """The last one if this differs only in numbers, so that a status is written once."""
+        count = functools.partial(self._metrics.failed, Step.POLL)
+        self._repositories.for_each_user(repository, count)
+        if not isinstance(error, AsbuiltError):
+            about = "cannot use the cache folder: " * isinstance(error, OSError)
+            error = AsbuiltError(about + describe(error))
+        if last and re.sub(r"\d+ m?s\b", "", str(last)) == re.sub(r"\d+ m?s\b", "", str(error)):
+            return last
+        if self._repositories.users(repository):
+            log.warning("poll failed", extra={"source": str(repository), "error": str(error)})
         return error.with_traceback(None)
-    return AsbuiltError(f"cannot use the cache folder: {error}")
 
 
-def _salt(settings: Settings) -> bytes:
-    file = settings.cache / "salt"
-    if not file.exists():
-        settings.cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        file.write_bytes(secrets.token_bytes(16))
-    return file.read_bytes()
+def _host(repository: Repository) -> str:
+    return repository.id.host

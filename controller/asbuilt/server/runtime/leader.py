@@ -4,18 +4,16 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Protocol
 
 from asbuilt.core import marks
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.instances.fleet import Fleet
-from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.lease import Lease, LeaseLostError
-from asbuilt.server.controller import Controller
 from asbuilt.server.runtime.settings import Settings
-from asbuilt.server.shared import Term
 
 _TICK_SECONDS = 0.1
 _STANDBY_POLL_SECONDS = 0.5
@@ -25,17 +23,59 @@ _STUCK_SECONDS = 300.0
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Term:
+    """One spell as the leader."""
+
+    holder: str
+    predecessor: str  # the holder whose Lease we saw expire or be given up, if any
+    check: Callable[[], None]  # raises once we may no longer write
+
+
+class RivalError(AsbuiltError):
+    """Another controller serves these Stacks, so this process ends."""
+
+
+class Leader(Protocol):
+    """The work of one term."""
+
+    def start(self) -> None: ...
+
+    def tick(self) -> None:
+        """Called several times a second. A RivalError ends the process."""
+
+    def stop(self, timeout: float) -> bool:
+        """Whether every job has ended."""
+
+    def exposition(self) -> bytes: ...
+
+    def why_unhealthy(self) -> str: ...
+
+    def why_unready(self) -> str: ...
+
+    def webhook(self, headers: Mapping[str, str], body: bytes) -> bool: ...
+
+
+def lease_name(shard: str) -> str:
+    return ".".join(filter(None, (f"{marks.INTERNAL_PREFIX}leader", shard)))
+
+
 class Replica:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster, self._settings = cluster, settings
-        name = ".".join(filter(None, (f"{marks.INTERNAL_PREFIX}leader", settings.shard)))
-        self._lease = Lease(cluster, settings.namespace, name)
+    def __init__(
+        self,
+        cluster: Cluster,
+        settings: Settings,
+        lead: Callable[[Term], Leader],
+        idle_exposition: Callable[[], bytes],
+    ) -> None:
+        self.refusal: RivalError | None = None  # why it has ended by itself
+        self._lease = Lease(cluster, settings.namespace, lease_name(settings.shard))
+        self._new_leader, self._idle_exposition = lead, idle_exposition
         self._stopping = threading.Event()
-        self._controller: Controller | None = None
+        self._leader: Leader | None = None
         self._predecessor = ""
         self._trouble = "starting"  # why it could not lead if it had to
         self._ticked_at = time.monotonic()
-        self._no_metrics = Metrics(Fleet(cluster))  # a standby repeats none of the leader's series
 
     def run(self) -> None:
         """Until `stop`. Losing the cluster or the Lease is no reason to end."""
@@ -43,6 +83,9 @@ class Replica:
             try:
                 if self._campaign():
                     self._lead()
+            except RivalError as error:
+                self.refusal = error
+                return
             except (AsbuiltError, OSError) as error:
                 if str(error) != self._trouble:
                     log.error("cannot lead; will try again", extra={"error": str(error)})
@@ -53,26 +96,26 @@ class Replica:
         self._stopping.set()
 
     def exposition(self) -> bytes:
-        controller = self._controller
-        return (controller.metrics if controller else self._no_metrics).exposition()
+        leader = self._leader
+        return leader.exposition() if leader else self._idle_exposition()
 
     def why_unhealthy(self) -> str:
         """Only for what a restart would cure."""
         if time.monotonic() - self._ticked_at > _STUCK_SECONDS:
             return "the main loop is stuck"
-        controller = self._controller
-        return controller.why_unhealthy() if controller else ""
+        leader = self._leader
+        return leader.why_unhealthy() if leader else ""
 
     def why_unready(self) -> str:
         if self._stopping.is_set():
             return "stopping"
-        controller = self._controller
-        return controller.why_unready() if controller else self._trouble
+        leader = self._leader
+        return leader.why_unready() if leader else self._trouble
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> tuple[HTTPStatus, str]:
-        if not (controller := self._controller):
+        if not (leader := self._leader):
             return HTTPStatus.SERVICE_UNAVAILABLE, "this replica is not the leader"
-        if controller.webhook(headers, body):
+        if leader.webhook(headers, body):
             return HTTPStatus.ACCEPTED, "polling now"
         return HTTPStatus.UNAUTHORIZED, "no Stack's webhookSecret gives this signature"
 
@@ -99,26 +142,18 @@ class Replica:
             ending.callback(self._lease.release)
             ending.callback(over.set)
             term = Term(self._lease.holder, self._predecessor, check)
-            controller = Controller(self._cluster, self._settings, term)
-            controller.load()
-            ending.callback(self._step_down, controller)
-            controller.watch()
-            self._controller, self._trouble = controller, "lost the Lease"
+            leader = self._new_leader(term)
+            ending.callback(self._step_down, leader)
+            leader.start()
+            self._leader, self._trouble = leader, "lost the Lease"
             log.info("leading", extra={"holder": term.holder})
-            while not controller.synced and self._tick():
-                pass
-            if controller.synced:
-                controller.work()
-            while self._tick():
-                pass
+            while not self._stopping.wait(_TICK_SECONDS) and self._lease.held:
+                self._ticked_at = time.monotonic()
+                leader.tick()
 
-    def _tick(self) -> bool:
-        self._ticked_at = time.monotonic()
-        return not self._stopping.wait(_TICK_SECONDS) and self._lease.held
-
-    def _step_down(self, controller: Controller) -> None:
-        log.info("stopping" if self._stopping.is_set() else "lost the Lease; stopping all work")
-        self._controller = None
-        controller.stop()
-        if not controller.join(_STOP_SECONDS):
+    def _step_down(self, leader: Leader) -> None:
+        lost = not (self._stopping.is_set() or self._lease.held)
+        log.info("lost the Lease; stopping all work" if lost else "stopping")
+        self._leader = None
+        if not leader.stop(_STOP_SECONDS):
             log.warning("some jobs have not ended; they can write no more")

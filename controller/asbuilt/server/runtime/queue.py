@@ -7,25 +7,79 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, Protocol, TypeVar
 
 K = TypeVar("K", bound=Hashable)
-_MOST_THREADS = 256
+K_in = TypeVar("K_in", bound=Hashable, contravariant=True)
+Clock = Callable[[], float]
+Job = Callable[[K], float | None]  # gives the seconds until it is to run again, if it is
+
+_MOST_THREADS = 1024
+_RETRY_SECONDS = 5.0
 _SPARE_TIME = object()  # the lane of work that is done when no other waits
 log = logging.getLogger(__name__)
+
+
+class Queue(Protocol[K_in]):
+    def add(self, key: K_in, after: float = 0.0, *, urgent: bool = True) -> None: ...
+
+    def step_aside(self, key: K_in, after: float) -> None: ...
+
+
+class Queues(Protocol):
+    def create(
+        self, name: str, job: Job[K], lane: Callable[[K], Hashable], workers: int, patience: float
+    ) -> Queue[K]: ...
+
+
+class WorkQueues:
+    """All the queues of one leader, which start and stop together."""
+
+    def __init__(self) -> None:
+        self._queues: dict[str, WorkQueue[Any]] = {}
+
+    def create(
+        self, name: str, job: Job[K], lane: Callable[[K], Hashable], workers: int, patience: float
+    ) -> Queue[K]:
+        self._queues[name] = queue = WorkQueue(name, job, lane, workers, patience)
+        return queue
+
+    def start(self) -> None:
+        for queue in self._queues.values():
+            queue.start()
+
+    def stop(self) -> None:
+        for queue in self._queues.values():
+            queue.stop()
+
+    def join(self, names: Iterable[str], timeout: float) -> bool:
+        """Whether the jobs of these have ended in time."""
+        deadline = time.monotonic() + timeout
+        return all(self._queues[n].join(max(0, deadline - time.monotonic())) for n in names)
+
+    @property
+    def alive(self) -> bool:
+        return all(queue.alive for queue in self._queues.values())
 
 
 class WorkQueue(Generic[K]):
     """Runs one job for a key at a time, and again if the key was added meanwhile.
 
     Lanes take turns, so a thousand keys in one lane delay another lane by one job. A job that
-    only waits can step aside, and so keep no worker from the others.
+    only waits can step aside, and so keep no worker from the others. One that takes longer than
+    `patience` is taken to be waiting.
     """
 
     def __init__(
-        self, name: str, job: Callable[[K], None], lane: Callable[[K], Hashable], workers: int
+        self,
+        name: str,
+        job: Job[K],
+        lane: Callable[[K], Hashable],
+        workers: int,
+        patience: float = math.inf,
     ) -> None:
+        self._patience = patience
         self._name, self._job, self._lane, self._workers = name, job, lane, workers
         self._changed = threading.Condition()
         self._lanes: dict[Hashable, deque[K]] = {}  # the next to have its turn is first
@@ -104,42 +158,19 @@ class WorkQueue(Generic[K]):
             self._lanes[lane] = keys
         if key in self._ready and self._ready[key] == lane:  # else it has become urgent since
             del self._ready[key]
-            self._running[key] = math.inf
+            self._running[key] = time.monotonic() + self._patience
             threading.Thread(target=self._run, args=(key,), name=self._name, daemon=True).start()
 
     def _run(self, key: K) -> None:
         try:
-            self._job(key)
+            if (again := self._job(key)) is not None:
+                self.add(key, again)
         except Exception:
             log.exception("a job failed unexpectedly", extra={"job": f"{self._name} {key}"})
-            self.add(key, after=30)
+            self.add(key, after=_RETRY_SECONDS)
         finally:
             with self._changed:
                 del self._running[key]
                 if key in self._again:
                     self._enqueue(key, self._again.pop(key))
                 self._changed.notify_all()
-
-
-class Backoff:
-    """Pauses that double from `first` with each failure in a row."""
-
-    def __init__(self, first: float) -> None:
-        self._first = first
-        self._failures = 0
-        self._until = 0.0
-
-    @property
-    def left(self) -> float:
-        return max(0.0, self._until - time.monotonic())
-
-    def fail(self, longest: float) -> float:
-        pause = min(self._first * 2.0 ** min(self._failures, 30), longest)
-        self._failures += 1
-        self._until = time.monotonic() + pause
-        return pause
-
-    def forgive(self, after: float = 0.0) -> None:
-        """Start over; with `after`, only if the last pause ended that long ago."""
-        if not after or time.monotonic() > self._until + after:
-            self._failures, self._until = 0, 0.0

@@ -30,6 +30,7 @@ class _Seen:
 class _Interest:
     refs: frozenset[ObjectRef]
     with_status: frozenset[ObjectRef]
+    existing: frozenset[ObjectRef]
     wake: Callable[[], None]
 
 
@@ -51,24 +52,27 @@ class ObjectWatches:
         *,
         since: float,
         with_status: Collection[ObjectRef] = (),
+        existing: Collection[ObjectRef] = (),
     ) -> None:
         """Call `wake` when one of these changes in form or readiness, or has since `since`.
 
         That is when the listener began to read them, on the monotonic clock. For those in
-        `with_status`, any change of status counts. This replaces the listener's earlier interest.
+        `with_status`, any change of status counts. `existing` are those that it found: a watch that
+        begins later would never tell of their deletion. It replaces the listener's earlier call.
         """
-        new = _Interest(frozenset(refs), frozenset(with_status), wake)
+        new = _Interest(frozenset(refs), frozenset(with_status), frozenset(existing), wake)
         with self._lock:
             if self._stopped:
                 return
             added = self._replace(listener, new)
             missed = any((seen := self._seen(ref)) and seen.at > since for ref in added)
+            missed |= any(map(self._is_gone, added & new.existing))
         if missed:
             wake()
 
     def forget(self, listener: Hashable) -> None:
         with self._lock:
-            self._replace(listener, _Interest(frozenset(), frozenset(), lambda: None))
+            self._replace(listener, _Interest(frozenset(), frozenset(), frozenset(), lambda: None))
             del self._interests[listener]
 
     def unchanged(self, ref: ObjectRef, since: float) -> bool:
@@ -91,7 +95,25 @@ class ObjectWatches:
     def _watch(self, kind: Kind) -> Watch[_Seen]:
         opaque = kind in _OPAQUE
         trim = _version if opaque else _trim
-        return Watch(self._cluster, kind, trim, metadata_only=opaque, on_change=self._changed)
+        return Watch(
+            self._cluster,
+            kind,
+            trim,
+            metadata_only=opaque,
+            on_change=self._changed,
+            on_state=lambda: self._listed(kind),
+        )
+
+    def _is_gone(self, ref: ObjectRef) -> bool:
+        watch = self._watches.get(ref.type)
+        return bool(watch and watch.synced.is_set() and not watch.error and not watch.get(ref))
+
+    def _listed(self, kind: Kind) -> None:
+        with self._lock:
+            interests = [self._interests[each] for each in self._users.get(kind, ())]
+        for interest in interests:
+            if any(ref.type == kind and self._is_gone(ref) for ref in interest.existing):
+                interest.wake()
 
     def _seen(self, ref: ObjectRef) -> _Seen | None:
         watch = self._watches.get(ref.type)

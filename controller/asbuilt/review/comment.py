@@ -1,0 +1,108 @@
+"""Writing to one pull request, so that what is stored and what was posted agree."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from asbuilt.core.errors import TemporaryError
+from asbuilt.forge.model import Forge, ForgeRefusedError, PullRequest, Status
+from asbuilt.git.identity import RepositoryId
+from asbuilt.plan.review import steps
+from asbuilt.report import markdown
+from asbuilt.report.markdown import Section
+from asbuilt.report.outcome import Outcome, with_outcome
+from asbuilt.review.model import PullKey, Review, body_digest
+from asbuilt.review.status import Conclusion
+from asbuilt.review.store import ReviewStore
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Commenter:
+    """`forges` gives the repository under each of its credentials, the preferred one first."""
+
+    def __init__(
+        self, key: PullKey, store: ReviewStore, forges: Callable[[], Iterable[Forge]], cluster: str
+    ) -> None:
+        self._key, self._store, self._forges, self._cluster = key, store, forges, cluster
+        self._marker = markdown.marker(cluster)
+
+    def ask(self, action: Callable[[Forge], T]) -> T:
+        """With the first credential that the forge lets do it."""
+        project = self._key.project
+        failure: Exception = TemporaryError(f"no Stack has a credential for {project} just now")
+        for forge in self._forges():
+            try:
+                return action(forge)
+            except ForgeRefusedError as error:
+                failure = error
+        raise failure
+
+    def pull_request(self) -> PullRequest:
+        return self.ask(lambda forge: forge.pull_request(self._key.number))
+
+    def body(self, sections: Sequence[Section]) -> str:
+        return markdown.comment(sections, self._cluster, self.ask(lambda f: f.comment_limit))
+
+    def put(self, body: str) -> str:
+        """Makes the comment say this, and gives its URL."""
+        return self.ask(lambda forge: forge.put_comment(self._key.number, self._marker, body)).url
+
+    def set_status(self, pull: PullRequest, conclusion: Conclusion) -> None:
+        status = Status(f"asbuilt/{self._cluster}", *conclusion)
+        self.ask(lambda forge: forge.set_status(pull, status))
+
+    def post_plan(
+        self, pull: PullRequest, repository: RepositoryId, sections: Sequence[Section], body: str
+    ) -> str | None:
+        """The comment's URL; None if the pull request has closed meanwhile.
+
+        The steps are stored as offered, then posted, then stored as shown. So whenever the
+        controller dies or the forge fails, a merge is neither taken for unreviewed nor credited
+        with steps that nobody could see.
+        """
+        before = self.resolve_doubt()
+        offered = {each.stack: steps(each.plan) if each.plan else {} for each in sections}
+        offering = replace(before, repository=repository).offering(pull, offered, body)
+        after = offering.decided(posted=True)
+        if after != before:
+            self._store.put(offering)
+        if not self.pull_request().open:  # what is shown only after the merge was not reviewed
+            self._store.put(before)
+            return None
+        url = self.put(body)
+        self._store.put(after)
+        log.info("commented", extra={"pull_request": pull.url or str(self._key), "head": pull.head})
+        return url
+
+    def note_no_change(self, pull: PullRequest, repository: RepositoryId) -> bool:
+        """Before a green status with no comment, which is a promise too. False if it has closed."""
+        said = Review(self._key, pull.head, base=pull.base, repository=repository)
+        if said != self._store.get(self._key):
+            if not self.pull_request().open:
+                return False
+            self._store.put(said)
+        return True
+
+    def post_outcomes(self, outcomes: Iterable[Outcome]) -> None:
+        self.resolve_doubt()  # while the comment is still as it was offered
+
+        def edit(forge: Forge) -> None:
+            found = forge.find_comment(self._key.number, self._marker)
+            body = found.body if found else ""
+            for outcome in outcomes:
+                body = with_outcome(body, outcome, self._cluster, forge.comment_limit)
+            forge.put_comment(self._key.number, self._marker, body)
+
+        self.ask(edit)
+
+    def resolve_doubt(self) -> Review:
+        """The review, once the forge has said whether an offered comment arrived."""
+        review = self._store.get(self._key)
+        if review.offered_body:
+            found = self.ask(lambda forge: forge.find_comment(self._key.number, self._marker))
+            arrived = found is not None and body_digest(found.body) == review.offered_body
+            self._store.put(review := review.decided(posted=arrived))
+        return review

@@ -1,0 +1,164 @@
+"""Which pull requests were merged since a stack's last apply, and what was said of them."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from cachetools import LRUCache, TTLCache
+
+from asbuilt.core.objects import StackId
+from asbuilt.forge.model import Forge, PullRequest
+from asbuilt.git.clone import Clone
+from asbuilt.git.errors import RemoteError
+from asbuilt.report.outcome import Coverage, Stage
+from asbuilt.review.gate import MergedPull, Reviews
+from asbuilt.review.model import PullKey, Review, StackReview
+
+_MOST_COMMITS = 100
+_LAG_SECONDS = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The way of one stack from the commit that it is at to the one that it is to go to."""
+
+    stack: StackId
+    branch: str  # empty if it follows a tag or a commit
+    applied: str  # empty before its first apply
+    revision: str
+    touches: Callable[[tuple[str, ...]], bool]
+
+
+class _Place(Enum):
+    NEW = auto()  # within the span
+    PASSED = auto()  # before it
+    REMOVED = auto()  # it was within it, until a force-push
+    ELSEWHERE = auto()  # not merged, or later
+
+
+class MergeHistory:
+    """One repository's. The stacks that a commit touches all ask the forge the same."""
+
+    def __init__(self, clone: Clone, forge: Forge, clock: Callable[[], float]) -> None:
+        self._clone, self._forge = clone, forge
+        self._lock = threading.Lock()
+        self._merged_by = LRUCache[str, list[PullRequest]](512)
+        # A forge moves the branch first, and calls the pull request merged a moment later.
+        self._merged_by_none = TTLCache[str, list[PullRequest]](512, _LAG_SECONDS, clock)
+        self._open_after = functools.lru_cache(4)(self._list_open)
+
+    def since(self, span: Span, stored: Mapping[int, Review]) -> Reviews:
+        """Raises while the forge cannot tell, so that a reviewed merge never passes as a push."""
+        touching = self._touching(span)
+        found = {pull.number: (pull, _Place.NEW) for pull in reversed(touching) if pull}
+        for number, review in sorted(stored.items()):
+            if number not in found and _may_matter(review, span, doubt=None in touching):
+                pull = self._pull(review, span.revision)
+                if (place := self._place(pull, review, span)) is not _Place.ELSEWHERE:
+                    found[number] = pull, place
+        pulls = []
+        for number, (pull, place) in found.items():
+            review = stored.get(number) or Review(PullKey(self._forge.address, number))
+            if review.offered_body:
+                why = f"it is not known yet whether pull request {number} got its last comment"
+                return Reviews(unknown=why)
+            pulls.append(_merged(pull, review, place, span))
+        covered = {each.key.number for each in pulls if each.shown is not None}
+        return Reviews(tuple(pulls), any(not p or p.number not in covered for p in touching))
+
+    def _touching(self, span: Span) -> list[PullRequest | None]:
+        """For each new commit that touches the stack, newest first: its pull request, if any."""
+        if span.applied == span.revision:
+            return []
+        if not self._clone.has_ancestor(span.revision, span.applied):
+            return [None]
+        mirror = self._clone.mirror
+        commits = mirror.first_parents(span.applied, span.revision, _MOST_COMMITS)
+        found: list[PullRequest | None] = [None] * (len(commits) == _MOST_COMMITS)
+        last: PullRequest | None = None
+        for commit, parent in zip(commits, (*commits[1:], span.applied), strict=True):
+            merged = [each for each in self._pulls_of(commit) if span.branch in ("", each.base)]
+            last = merged[0] if merged else last
+            if span.touches(mirror.changed(parent, commit)):
+                # Of a rebase, the forge may know only the newest commit.
+                found.append(last if last and (merged or self._rebased(last, commit)) else None)
+        return found
+
+    def _place(self, pull: PullRequest, review: Review, span: Span) -> _Place:
+        clone, merge, entry = self._clone, pull.merge_commit, review.entries.get(span.stack)
+        if not (merge or pull.open) or (pull.base != span.branch and not entry):
+            return _Place.ELSEWHERE
+        if clone.has_ancestor(span.applied, merge) and clone.has_ancestor(span.revision, merge):
+            return _Place.PASSED if entry else _Place.ELSEWHERE
+        if merge != span.revision and clone.has_ancestor(merge, span.revision):
+            return _Place.ELSEWHERE
+        heads = self._heads(pull, review)
+        if not (entry or self._touches(heads, span)):
+            return _Place.ELSEWHERE
+        if clone.has_ancestor(span.revision, merge):
+            return _Place.NEW
+        # By content: the forge lags, or the branch has been rewritten.
+        landed = [head for head in heads if clone.has_changes_of(span.revision, head)]
+        if any(entry or not clone.has_changes_of(span.applied, head) for head in landed):
+            return _Place.NEW
+        seen = entry and entry.outcome and entry.outcome.stage is not Stage.SKIPPED
+        return _Place.REMOVED if seen else _Place.ELSEWHERE
+
+    def _heads(self, pull: PullRequest, review: Review) -> list[str]:
+        """Those at hand. A fork's is fetched only if it has been reviewed, or merged."""
+        if pull.open and not (pull.fork and pull.head != review.head):
+            self._clone.ensure(pull.head, pull.head_ref)
+        elif not pull.open:
+            with contextlib.suppress(RemoteError):  # a forge may drop the refs of old ones
+                self._clone.ensure(pull.head, pull.head_ref)
+        heads = dict.fromkeys((pull.head, review.head))
+        return [each for each in heads if each and self._clone.find(each)]
+
+    def _touches(self, heads: Iterable[str], span: Span) -> bool:
+        mirror = self._clone.mirror
+        start = span.applied if self._clone.find(span.applied) else span.revision
+        forks = {head: mirror.merge_base(start, head) or start for head in heads}
+        return not forks or any(span.touches(mirror.changed(at, h)) for h, at in forks.items())
+
+    def _rebased(self, pull: PullRequest, commit: str) -> bool:
+        self._clone.ensure(pull.head, pull.head_ref)
+        return self._clone.mirror.is_copied_from(commit, pull.head, self._forge.commit_count(pull))
+
+    def _pulls_of(self, commit: str) -> list[PullRequest]:
+        with self._lock:
+            known = self._merged_by.get(commit, self._merged_by_none.get(commit))
+        if known is None:
+            known = self._forge.merged_by(commit)
+            with self._lock:
+                (self._merged_by if known else self._merged_by_none)[commit] = known
+        return known
+
+    def _pull(self, review: Review, revision: str) -> PullRequest:
+        listed = None if review.closed_at else self._open_after(revision).get(review.key.number)
+        return listed or self._forge.pull_request(review.key.number)
+
+    def _list_open(self, _revision: str) -> dict[int, PullRequest]:
+        """The last poll's list can be older than the commit, and so miss the head that merged."""
+        return {pull.number: pull for pull in self._forge.open_pull_requests()}
+
+
+def _may_matter(review: Review, span: Span, *, doubt: bool) -> bool:
+    """`doubt` says that the forge named no pull request for some commit."""
+    entry = review.entries.get(span.stack)
+    if entry and (entry.done or entry.outcome or review.merge_commit):
+        return not entry.done
+    abandoned = review.closed_at and not review.merge_commit
+    return doubt and not abandoned and bool(entry or (span.applied and span.branch))
+
+
+def _merged(pull: PullRequest, review: Review, place: _Place, span: Span) -> MergedPull:
+    entry = review.entries.get(span.stack, StackReview())
+    # A comment speaks for the stacks that follow the base, and for each of them once.
+    spoke = (entry.shown is not None or span.branch == pull.base) and not entry.done
+    coverage = review.coverage(pull) if spoke or entry.done else Coverage.NOTHING
+    counts = spoke and coverage is not Coverage.NOTHING and place is not _Place.PASSED
+    shown = (entry.shown or {}) if counts else None
+    return MergedPull(review.key, pull.head, coverage, shown, removed=place is _Place.REMOVED)

@@ -1,0 +1,38 @@
+"""The commit status that a pull request's plans add up to."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from asbuilt.forge.model import PLAN_LABEL, State
+from asbuilt.report import markdown
+from asbuilt.review.proposal import Preview
+
+_BEST_FIRST = (State.SUCCESS, State.PENDING, State.FAILURE)
+
+
+class Conclusion(NamedTuple):
+    state: State
+    words: str
+    url: str = ""
+
+
+PLANNING = Conclusion(State.PENDING, "planning")
+UNLABELLED = Conclusion(
+    State.PENDING, f"from a fork: planned once a maintainer labels this head {PLAN_LABEL}"
+)
+
+
+def conclude(previews: Sequence[Preview], url: str, *, touched: bool) -> Conclusion:
+    """`touched` says that the pull request changes a file of some stack."""
+    known = [each.section for each in previews if each.section and not each.unknown]
+    if any(each.problems for each in known):
+        return Conclusion(State.FAILURE, markdown.summary(known), url)
+    if unknown := [each.section.stack for each in previews if each.section and each.unknown]:
+        return Conclusion(State.PENDING, f"{unknown[0]} could not be planned yet", url)
+    words = "no changes" if touched and not known else markdown.summary(known)
+    return Conclusion(State.SUCCESS, words, url)
+
+
+def worst(conclusions: Iterable[Conclusion]) -> Conclusion:
+    """A status belongs to a commit, so pull requests with one head share it."""
+    return max(conclusions, key=lambda each: _BEST_FIRST.index(each.state))

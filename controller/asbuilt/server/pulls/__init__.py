@@ -1,0 +1,1 @@
+"""A pull request: its plan while it is open, and its outcome after the merge."""

@@ -1,0 +1,123 @@
+"""After the merge: each stack's outcome goes into the comment, and in the end the review can go.
+
+An outcome is stored first and posted later, so that a forge that is down loses none.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import ApplyMode
+from asbuilt.core.objects import StackId
+from asbuilt.instances.metrics import Metrics, Step
+from asbuilt.report.outcome import Outcome, Stage
+from asbuilt.review.model import Review
+from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls.state import PullState
+from asbuilt.server.reconcile.state import StackStates
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.targets.stacks import StackIndex
+
+KEPT_SECONDS = 90 * 24 * 3600.0  # for a review that may be needed again, as after a reopening
+
+
+class Outcomes:
+    def __init__(
+        self,
+        stacks: StackIndex,
+        states: StackStates,
+        repositories: Repositories,
+        reviews: ReviewStore,
+        metrics: Metrics,
+        request_replan: Callable[[StackId], None],
+    ) -> None:
+        self._stacks, self._states, self._repositories = stacks, states, repositories
+        self._reviews, self._metrics, self._request_replan = reviews, metrics, request_replan
+
+    def store(self, state: PullState) -> None:
+        """What stacks have told, and what a stack that has stopped will not tell."""
+        review = self._reviews.get(state.key)
+        for outcome, done in state.told:
+            review = review.with_outcome(outcome, done=done)
+        for name, entry in review.entries.items():
+            stack = self._stacks.own(name)
+            if stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
+                review = review.with_outcome(unsaid, done=stack.spec.apply is ApplyMode.NEVER)
+        self._reviews.put(review)
+        state.told = []
+
+    def post(self, state: PullState) -> None:
+        entries = self._reviews.get(state.key).entries
+        outcomes = {stack: each.outcome for stack, each in entries.items() if each.outcome}
+        if due := [each for stack, each in outcomes.items() if state.posted.get(stack) != each]:
+            present = (each.stack for each in due if self._stacks.own(each.stack))
+            with self._metrics.step(Step.COMMENT, *present):
+                state.commenter.post_outcomes(due)
+        state.posted = outcomes
+
+    def remind(self, review: Review) -> None:
+        """A stack can pass a commit before the forge calls it a merge."""
+        for stack, entry in review.entries.items():
+            if not entry.done and self._has_passed(stack, review.merge_commit):
+                self._request_replan(stack)
+
+    def is_needed(self, review: Review, now: float) -> bool:
+        """Whether the gate or a comment may still want it. `now` is the time of day."""
+        present = [stack for stack in review.entries if self._stacks.own(stack)]
+        stacks = {*present, *self._stacks.of_repository(review.repository)}
+        if not (stacks and review.closed_at):
+            return bool(stacks)
+        unfinished = [stack for stack in present if not review.entries[stack].done]
+        if review.merge_commit and unfinished:
+            return True
+        if now > review.closed_at + KEPT_SECONDS:
+            return False
+        return not review.merge_commit or any(self._is_ahead(each, review) for each in stacks)
+
+    def _is_ahead(self, name: StackId, review: Review) -> bool:
+        """Whether the merge lies ahead of a stack, and may touch it."""
+        stack, state = self._stacks.own(name), self._states.get(name)
+        if stack is None or not stack.applies:
+            return False
+        repository = self._repositories.of(name)
+        if not (state and repository and repository.fetched.refs):
+            return True
+        if review.base and repository.branch_of(stack.spec) != review.base:
+            return False
+        clone, applied = repository.clone, state.status.get("appliedRevision")
+        if not applied or self._has_passed(name, review.merge_commit):
+            return False
+        paths = (
+            clone.changed(applied, review.merge_commit) if clone.find(review.merge_commit) else None
+        )
+        known = state.rendering if not state.error else None
+        return paths is None or known is None or known.files.touches(paths)
+
+    def _has_passed(self, stack: StackId, commit: str) -> bool:
+        """By its written status, which is what a new leader would go by."""
+        state, repository = self._states.get(stack), self._repositories.of(stack)
+        applied = state.status.get("appliedRevision") if state else ""
+        return bool(repository and applied and repository.clone.has_ancestor(applied, commit))
+
+
+def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Outcome | None:
+    """A Stack reports on a merge when it applies it. This says why one does not."""
+    if isinstance(spec := stack.parsed, str):
+        return None
+    if told and told.stage is Stage.APPLYING:
+        if spec.suspend or (spec.pin and not told.revision.startswith(spec.pin)):
+            how = "suspended" if spec.suspend else "rolled back"
+            why = f"the Stack was {how} during the apply; part of it may be live"
+            return replace(told, stage=Stage.SKIPPED, details=(why,))
+        return None
+    if spec.apply is ApplyMode.NEVER:
+        why = "the Stack has `apply: never`"
+    elif spec.suspend or spec.pin:
+        why = f"the Stack is {'suspended' if spec.suspend else 'pinned'} until `asbuilt resume`"
+    else:
+        return None
+    return (
+        Outcome(stack.id, Stage.SKIPPED, merge_commit, (why,))
+        if merge_commit and not told
+        else None
+    )

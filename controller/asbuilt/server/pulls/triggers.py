@@ -1,0 +1,123 @@
+"""What wakes a pull request's job. All of this only adds to inboxes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.core.objects import StackId
+from asbuilt.report.outcome import Outcome
+from asbuilt.review.model import PullKey
+from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls.state import Message, PullIndex, Recheck, Replan, Told
+from asbuilt.server.reconcile.state import StackState
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Fetched, Listed, Repository
+from asbuilt.server.runtime.inbox import Inboxes
+
+_BURST_SECONDS = 0.1
+_SETTLE_SECONDS = 1.0  # the Stack itself goes first
+
+
+class PullTriggers:
+    def __init__(
+        self,
+        inboxes: Inboxes[PullKey, Message],
+        repositories: Repositories,
+        reviews: ReviewStore,
+        index: PullIndex,
+    ) -> None:
+        self._inboxes, self._repositories = inboxes, repositories
+        self._reviews, self._index = reviews, index
+
+    def post(self, key: PullKey, message: Message) -> None:
+        self._inboxes.post(key, message, after=_SETTLE_SECONDS)
+
+    def tell(self, key: PullKey, outcome: Outcome, done: bool) -> None:
+        self._inboxes.post(key, Told(outcome, done))
+
+    def request_replan(self, stack: StackId, *, only_pods: bool = False) -> None:
+        for key in self._index.affecting(stack):
+            self.post(key, Replan(stack, only_pods))
+
+    def rights_changed(self) -> None:
+        for repository in self._repositories.all():
+            for key in _open(repository):
+                self.post(key, Recheck.FAILURES)
+
+    def state_changed(self, old: StackState | None, new: StackState | None) -> None:
+        state = new or old
+        assert state
+        stack = state.stack.id
+        repositories = [r for r in self._repositories.all() if r.id in _repository_ids(old, new)]
+        synced = bool(old and new and old.sync.token != new.sync.token)
+        if synced or _grounds(old) != _grounds(new):
+            if old and new and (synced or old.error != new.error):
+                self.request_replan(stack)
+            for key in (key for each in repositories for key in _open(each)):
+                self._inboxes.post(key, *[Recheck.COMMENT] * synced, after=_BURST_SECONDS)
+        if _progress(old) != _progress(new):
+            stored = (
+                r for each in repositories for r in self._reviews.of_project(each.project).values()
+            )
+            for review in self._reviews.all() if new is None else stored:
+                if review.merge_commit or review.has_outcomes or new is None:
+                    self._inboxes.post(review.key, after=_BURST_SECONDS)
+
+    def fetched(self, repository: Repository, before: Fetched, _: Collection[StackId]) -> None:
+        old, new = (
+            each.refs.branches if each.refs else {} for each in (before, repository.fetched)
+        )
+        recovered = before.error is not repository.fetched.error
+        for number, pull in (repository.listed.pulls or {}).items():
+            if recovered or old.get(pull.base) != new.get(pull.base):
+                self._inboxes.post(PullKey(repository.project, number))
+
+    def listed(self, repository: Repository, before: Listed) -> None:
+        if repository.listed.pulls is None:
+            return
+        old, new = _appearances(before), _appearances(repository.listed)
+        moved = {number for number in old.keys() | new.keys() if old.get(number) != new.get(number)}
+        if before.pulls is None:  # some may have been closed while nobody looked
+            moved |= self._reviews.of_project(repository.project).keys()
+        for number in sorted(moved):
+            self._inboxes.post(PullKey(repository.project, number))
+
+    def sweep(self) -> None:
+        """So that reviews which nobody needs any more are let go."""
+        for review in self._reviews.all():
+            self._inboxes.post(review.key, urgent=False)
+
+
+def _open(repository: Repository) -> Iterable[PullKey]:
+    return (PullKey(repository.project, number) for number in repository.listed.pulls or ())
+
+
+def _appearances(listed: Listed) -> dict[int, object]:
+    """Each pull request with its last activity, and with those that share its head's status."""
+    pulls = listed.pulls or {}
+    by_head = defaultdict(list)
+    for number, pull in sorted(pulls.items()):
+        by_head[pull.head].append((number, pull.base))
+    return {number: (pull, pull.updated, by_head[pull.head]) for number, pull in pulls.items()}
+
+
+def _repository_ids(*states: StackState | None) -> set[object]:
+    return {each.stack.repository for each in states if each}
+
+
+def _grounds(state: StackState | None) -> object:
+    """What decides whether, and how, a pull request is planned for this Stack."""
+    if state is None:
+        return None
+    rendered = state.rendering and (state.rendering.identity, state.rendering.files)
+    slow = state.verdict and state.verdict.reason is ReadyReason.PLANNING
+    return state.stack.edition, rendered, state.error, bool(slow)
+
+
+def _progress(state: StackState | None) -> object:
+    """What decides whether a merged pull request has more to hear from this Stack."""
+    return state and (
+        state.stack.edition,
+        state.status.get("appliedRevision"),
+        bool(state.rendering),
+    )

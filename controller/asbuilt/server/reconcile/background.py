@@ -1,0 +1,67 @@
+"""Runs Stacks' tasks beside their jobs, and posts each result to its Stack's inbox."""
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.apply.model import PlanOutdatedError
+from asbuilt.core.objects import StackId
+from asbuilt.server.reconcile.applying import Applying
+from asbuilt.server.reconcile.planning import Planning
+from asbuilt.server.reconcile.tasks import (
+    ApplyTask,
+    Message,
+    PlanBegan,
+    Result,
+    Task,
+    TaskFailed,
+)
+from asbuilt.server.reconcile.verdict import Verdict
+from asbuilt.server.runtime.inbox import CancelToken, Inboxes
+from asbuilt.server.runtime.queue import Clock, Queues
+
+SLOW_PLAN_SECONDS = 10.0
+_APPLY_PATIENCE_SECONDS = 2.0
+
+
+class Background:
+    """Plans and applies each have their own workers. An apply gives its up when it first waits."""
+
+    def __init__(
+        self,
+        planning: Planning,
+        applying: Applying,
+        inboxes: Inboxes[StackId, Message],
+        queues: Queues,
+        workers: int,
+        clock: Clock,
+    ) -> None:
+        self._planning, self._applying = planning, applying
+        self._inboxes, self._clock = inboxes, clock
+        self._due: dict[StackId, tuple[Task, CancelToken]] = {}
+        self._plans = queues.create("plan", self._run, lane_of, workers, SLOW_PLAN_SECONDS)
+        self._applies = queues.create("apply", self._run, lane_of, workers, _APPLY_PATIENCE_SECONDS)
+
+    def start(self, task: Task, token: CancelToken) -> None:
+        """A Stack has one task at a time."""
+        self._due[task.stack.id] = task, token
+        (self._applies if isinstance(task, ApplyTask) else self._plans).add(task.stack.id)
+
+    def _run(self, stack: StackId) -> None:
+        task, token = self._due.pop(stack)
+        result: Result
+        try:
+            if isinstance(task, ApplyTask):
+                result = self._applying.run(task, token, lambda: self._applies.step_aside(stack, 0))
+            else:
+                self._inboxes.post(stack, PlanBegan(self._clock()), after=SLOW_PLAN_SECONDS)
+                result = self._planning.run(task)
+        except PlanOutdatedError as error:
+            result = TaskFailed(Verdict(ReadyReason.WAITING, str(error)))
+        except Exception as error:
+            applying = isinstance(task, ApplyTask)
+            reason = ReadyReason.APPLY_FAILED if applying else ReadyReason.PLAN_FAILED
+            result = TaskFailed(Verdict.of_error(error, reason))
+        self._inboxes.post(stack, result)
+
+
+def lane_of(stack: StackId) -> str:
+    """Namespaces take turns."""
+    return stack.namespace

@@ -1,0 +1,193 @@
+"""All that a Stack's job changes outside its own state, but for the status and the tasks."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import APPROVE, APPROVED_BY, FINALIZER, ApplyMode
+from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.objects import NAMESPACE, SECRET, ObjectRef, StackId, dig
+from asbuilt.core.secret_data import data_of
+from asbuilt.instances.fleet import Fleet
+from asbuilt.instances.metrics import Metrics
+from asbuilt.kube.cluster import Cluster
+from asbuilt.record.store import head_of
+from asbuilt.report.outcome import Coverage, Outcome, Stage, plan_lines
+from asbuilt.report.text import text
+from asbuilt.review.model import PullKey
+from asbuilt.server.reconcile.decision import Decision, News
+from asbuilt.server.reconcile.finalize import why_orphaned
+from asbuilt.server.reconcile.state import StackState
+from asbuilt.server.reconcile.status import StatusWriter
+from asbuilt.server.reconcile.tasks import PlanMade
+from asbuilt.server.repositories.polling import Polling
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.runtime.queue import Clock
+from asbuilt.server.targets.watches import ObjectWatches
+from asbuilt.stacks.claims import Claim, Claims
+from asbuilt.stacks.definition import StackDefinition
+from asbuilt.stacks.failures import is_terminal
+from asbuilt.stacks.model import StackPlan
+from asbuilt.stacks.planner import Access
+
+Tell = Callable[[PullKey, Outcome, bool], None]
+
+
+class Executor:
+    """`tell(pull, outcome, done)` and `request_replan(stack)` only add to inboxes."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        access: Access,
+        repositories: Repositories,
+        polling: Polling,
+        claims: Claims,
+        watches: ObjectWatches,
+        status: StatusWriter,
+        fleet: Fleet,
+        metrics: Metrics,
+        tell: Tell,
+        request_replan: Callable[[StackId], None],
+        clock: Clock,
+    ) -> None:
+        self._cluster, self._access, self._status = cluster, access, status
+        self._repositories, self._polling = repositories, polling
+        self._claims, self._watches, self._fleet, self._metrics = claims, watches, fleet, metrics
+        self._tell, self._request_replan, self._clock = tell, request_replan, clock
+
+    def adopt(self, stack: StackResource) -> StackState:
+        """For a Stack that this leader has not looked at yet. Its status has its claims."""
+        refs = (each.split("/", 3) for each in stack.status.get("claims") or ())
+        wanted = frozenset(ObjectRef(*parts) for parts in refs if len(parts) == 4)
+        self._claims.publish(stack.id, Claim(wanted))
+        return StackState.of(stack)
+
+    def attach(self, stack: StackResource) -> Repository:
+        """Reads the Stack's credential, and gives the repository that it opens."""
+        spec, definition = stack.spec, StackDefinition.of(stack)
+        self._set_finalizer(stack, present=spec.deletion_policy == "destroy")
+        name = spec.source.secret_ref.name if spec.source.secret_ref else ""
+        names = filter(None, (name, *definition.input_secrets))
+        refs = [ObjectRef(*SECRET, stack.id.namespace, each) for each in names]
+        self._watches.follow(
+            (stack.id, "settings"),
+            [definition.target.account_ref, *refs],
+            lambda: self._request_replan(stack.id),
+            since=self._clock(),
+        )
+        try:
+            secret = data_of(self._access.secret(definition.target, name)) if name else {}
+            repository, unpolled = self._repositories.attach(stack, secret)
+        except AsbuiltError as error:
+            if is_terminal(error):  # a credential that has been taken away is used no more
+                self._repositories.detach(stack.id)
+            raise
+        if unpolled:
+            self._polling.poll(repository)
+        return repository
+
+    def planned(self, state: StackState, made: PlanMade, began: float) -> None:
+        """Has the claims, the watches and the metrics follow a new plan."""
+        stack, planned = state.stack, made.planned
+        self._claims.listen(stack.id, wanted=bool(made.answers))
+        if planned is None or stack.deleting:
+            return
+        head = made.unpinned if stack.spec.pin else planned
+        wanted = planned.wanted | (head.wanted if isinstance(head, StackPlan) else frozenset())
+        rendering = head.rendering if isinstance(head, StackPlan) else None
+        record = planned.record
+        self._claims.publish(
+            stack.id, Claim(wanted, frozenset(record.entries), rendering, stack.uid)
+        )
+        owned = (ref for ref, entry in record.entries.items() if not entry.hook)
+        self._watches.follow(
+            (stack.id, "objects"),
+            {*planned.objects, *owned, *record.unconfirmed, head_of(stack.id)},
+            lambda: self._request_replan(stack.id),
+            since=began,
+            with_status=planned.output_sources,
+            existing=planned.existing,
+        )
+        observed = None
+        if stack.spec.apply is ApplyMode.NEVER:  # only those that its own account has seen
+            observed = {ref: planned.objects[ref] for ref in planned.existing}
+        self._fleet.track(stack.id, record if record.version else None, observed)
+        last = next((each for each in reversed(record.history) if each.outcome == "applied"), None)
+        self._metrics.set_stack(stack.id, last_applied=last.time if last else None)
+
+    def passed(self, state: StackState) -> StackState:
+        """After a commit that left the stack as it was."""
+        if claim := self._claims.of(state.stack.id):
+            self._claims.publish(state.stack.id, replace(claim, rendering=state.rendering))
+        return state
+
+    def carry_out(self, decision: Decision) -> StackState:
+        state = decision.state
+        if decision.news:
+            self._spread(state, decision.news)
+        if decision.withdraw_approval:
+            self._withdraw_approval(state.stack)
+        if decision.release:
+            self._set_finalizer(state.stack, present=False)
+        return state
+
+    def let_go(self, stack: StackResource) -> bool:
+        """Frees a Stack that is being deleted, unless its objects are to be destroyed first."""
+        namespace = self._cluster.get(ObjectRef(*NAMESPACE, "", stack.id.namespace))
+        going = bool(dig(namespace, "metadata", "deletionTimestamp"))
+        if why := why_orphaned(stack, namespace_is_going=going):
+            self._status.event(stack, "Orphaned", f"its objects are left: {why}", trouble=False)
+            self._set_finalizer(stack, present=False)
+        return bool(why)
+
+    def forget(self, stack: StackId) -> None:
+        self._repositories.detach(stack)
+        self._claims.listen(stack, wanted=False)
+        self._claims.publish(stack, None)
+        self._watches.forget((stack, "settings"))
+        self._watches.forget((stack, "objects"))
+        self._metrics.forget(stack)
+
+    def _spread(self, state: StackState, news: News) -> None:
+        stack, done = state.stack, news.stage is Stage.APPLIED
+        revision = state.looked_at[0] if state.looked_at else ""
+        # What a chart looked up in the cluster is not for all who can read the repository.
+        showable = news.plan and not stack.spec.helm_lookup
+        for pull in news.reviews.pulls:
+            outcome = Outcome(
+                stack.id, news.stage, revision, news.details[:50], news.digest, pull.head,
+                pull.coverage, approver=news.approver,
+            )  # fmt: skip
+            if pull.removed and done:
+                why = ("it is no longer on the branch",)
+                outcome = replace(outcome, stage=Stage.SKIPPED, details=why)
+            elif news.plan and showable and pull.coverage is not Coverage.MERGED_HEAD:
+                outcome = replace(outcome, plan=plan_lines(text(news.plan)))
+            self._tell(pull.key, outcome, done)
+
+    def _withdraw_approval(self, stack: StackResource) -> None:
+        if not stack.approved:
+            return
+        digest, by = (
+            f"/metadata/annotations/{k.replace('/', '~1')}" for k in (APPROVE, APPROVED_BY)
+        )
+        patch = [{"op": "test", "path": digest, "value": stack.approved}]
+        patch += [
+            {"op": "remove", "path": each} for each in (digest, by)[: 1 + bool(stack.approver)]
+        ]
+        with contextlib.suppress(AsbuiltError):  # it has been replaced, or goes at the next look
+            self._cluster.patch(stack.ref, patch)
+
+    def _set_finalizer(self, stack: StackResource, *, present: bool) -> None:
+        """Only a Stack that has something to do when it is deleted carries one."""
+        if (FINALIZER in stack.finalizers) == present or not (live := self._cluster.get(stack.ref)):
+            return
+        metadata = live["metadata"]
+        others = [each for each in metadata.get("finalizers") or () if each != FINALIZER]
+        if metadata["uid"] == stack.uid:
+            finalizers = [*others, FINALIZER] if present else others
+            patch = {"resourceVersion": metadata["resourceVersion"], "finalizers": finalizers}
+            self._cluster.patch(stack.ref, {"metadata": patch})

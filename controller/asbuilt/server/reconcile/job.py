@@ -1,0 +1,184 @@
+"""The job for one Stack. It takes its inbox, moves the state on, reports, and starts a task.
+
+look ─▶ PlanTask ─▶ decide ─▶ ApplyTask ─▶ conclude
+"""
+
+import logging
+import math
+from dataclasses import replace
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.stack import FINALIZER
+from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.objects import StackId
+from asbuilt.report import impact
+from asbuilt.server.reconcile.background import SLOW_PLAN_SECONDS, Background
+from asbuilt.server.reconcile.execute import Executor
+from asbuilt.server.reconcile.results import Results
+from asbuilt.server.reconcile.state import StackState, StackStates
+from asbuilt.server.reconcile.status import StatusWriter
+from asbuilt.server.reconcile.tasks import ApplyTask, Message, PlanTask, Result
+from asbuilt.server.reconcile.verdict import Verdict, blame
+from asbuilt.server.repositories.polling import Polling
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.runtime.queue import Clock
+from asbuilt.server.targets.stacks import StackIndex
+from asbuilt.stacks.claims import Answer
+
+_STATUS_RETRY_SECONDS = 2.0
+log = logging.getLogger(__name__)
+
+
+class StackJob:
+    def __init__(
+        self,
+        stacks: StackIndex,
+        states: StackStates,
+        inboxes: Inboxes[StackId, Message],
+        repositories: Repositories,
+        polling: Polling,
+        results: Results,
+        executor: Executor,
+        background: Background,
+        status: StatusWriter,
+        clock: Clock,
+    ) -> None:
+        self._stacks, self._states, self._inboxes = stacks, states, inboxes
+        self._repositories, self._polling = repositories, polling
+        self._results, self._executor, self._background = results, executor, background
+        self._status, self._clock = status, clock
+
+    def run(self, key: StackId) -> float | None:
+        mail = self._inboxes.take(key)  # before anything is read, so that no later change is lost
+        stack, before, now = self._stacks.own(key), self._states.get(key), self._clock()
+        result = next((each for each in mail.messages if isinstance(each, Result)), None)
+        if before and (stack is None or stack.uid != before.stack.uid):
+            if before.task and result is None:
+                return None  # it has been cancelled, and its end brings us back
+            self._executor.forget(key)
+            self._states.publish(key, None)
+            before = result = None
+        if stack is None:
+            self._inboxes.forget(key)
+            return None
+
+        state = (before or self._executor.adopt(stack)).receiving(stack, mail.messages, now)
+        running = None if result else state.task
+        state = self._advance(state, result, now)
+        wake_at = min(_slow_at(state), state.replan_at if state.replan_at > now else math.inf)
+        try:
+            state = self._status.write(state, self._repositories.of(key))
+        except AsbuiltError as error:
+            log.warning("cannot write the status", extra={"stack": str(key), "error": str(error)})
+            wake_at = min(wake_at, self._clock() + _STATUS_RETRY_SECONDS)
+        finally:
+            self._states.publish(key, state)
+            if state.task and state.task is not running:
+                self._background.start(state.task, mail.token)
+        return None if wake_at == math.inf else wake_at - self._clock()
+
+    def _advance(self, state: StackState, result: Result | None, now: float) -> StackState:
+        try:
+            if result and (task := state.task):
+                state = replace(state, task=None)
+                state = self._results.take(state, task, result, now)
+            if state.task:
+                return self._supervise(state, now)
+            if state.answers and state.answers.outdated():
+                state = state.replanning(now)
+            return (
+                self._look_at_deleted(state, now)
+                if state.stack.deleting
+                else self._look(state, now)
+            )
+        except Exception as error:
+            failed = ReadyReason.DESTROY_FAILED if state.stack.deleting else ReadyReason.PLAN_FAILED
+            verdict = Verdict.of_error(error, failed)
+            state = replace(state, replan_at=math.inf, looked_at=None, error=verdict.message)
+            state = replace(state.set_back(verdict, now), judged=state.stack.generation)
+            self._polling.repair(self._repositories.of(state.stack.id))
+            if self._has_fetched_for_sync(state):
+                state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)
+            return state.answering()
+
+    def _look(self, state: StackState, now: float) -> StackState:
+        """Starts a plan, unless nothing that the Stack depends on has moved."""
+        stack, repository = state.stack, self._repositories.of(state.stack.id)
+        synced = self._has_fetched_for_sync(state)
+        if repository and state.sync.asked_at is not None and not synced:
+            self._polling.poll(repository, stack.id)
+        if state.replan_at > now and not synced:
+            if repository is None or state.looked_at is None:
+                return state  # the last look failed early: its retry or a fetch brings a new one
+            if (commits := _commits(state, repository)) == state.looked_at:
+                return state
+            rendering = None if state.setback or stack.spec.pin else state.rendering
+            if rendering and not rendering.touched(repository.clone, commits[0]):
+                return self._executor.passed(state.passing(*commits))
+
+        with blame(ReadyReason.INVALID_SETTINGS):
+            repository = self._executor.attach(stack)
+        if repository.fetched.tried_at is None:
+            return state.replanning(now)  # the first fetch brings us back
+        if self._has_fetched_for_sync(state):
+            state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)
+        revision, head = _commits(state, repository)
+        task = PlanTask(
+            stack, revision, head, state.applied.revision, state.rendering, not state.rerender
+        )
+        return replace(state.starting(task), looked_at=(revision, head), rerender=False)
+
+    def _look_at_deleted(self, state: StackState, now: float) -> StackState:
+        stack, asked = state.stack, state.sync.asked_at is not None
+        if FINALIZER not in stack.finalizers or (state.replan_at > now and not asked):
+            return state
+        state = replace(state, sync=state.sync._replace(asked_at=None), replan_at=math.inf)
+        return state if self._executor.let_go(stack) else state.starting(PlanTask(stack))
+
+    def _supervise(self, state: StackState, now: float) -> StackState:
+        """While a task runs."""
+        task = state.task
+        if isinstance(task, ApplyTask):
+            if self._results.is_superseded(task.stack, task.planned) or _is_claimed(state, task):
+                self._inboxes.cancel(state.stack.id)
+        elif task and now >= _slow_at(state):
+            what = "its destroy" if task.stack.deleting else impact.short(task.revision)
+            message = f"planning {what} takes unusually long, so the state is not known"
+            verdict = Verdict(ReadyReason.PLANNING, message)
+            return replace(state, verdict=verdict, judged=task.stack.generation)
+        return state
+
+    def _has_fetched_for_sync(self, state: StackState) -> bool:
+        repository, asked_at = self._repositories.of(state.stack.id), state.sync.asked_at
+        tried_at = repository.fetched.tried_at if repository else asked_at
+        return asked_at is not None and tried_at is not None and tried_at >= asked_at
+
+
+def _commits(state: StackState, repository: Repository) -> tuple[str, str]:
+    """The commit that the Stack is to be at, and the head of its ref if it has one."""
+    spec = state.stack.spec
+    with blame(ReadyReason.SOURCE_UNAVAILABLE):
+        revision = repository.revision_of(spec)
+    try:
+        return revision, repository.head_of(spec) if spec.pin else revision
+    except AsbuiltError:
+        return revision, ""
+
+
+def _slow_at(state: StackState) -> float:
+    """When a plan that is still running starts to show in the status."""
+    said = state.verdict and state.verdict.reason is ReadyReason.PLANNING
+    if said or state.plan_began is None or not isinstance(state.task, PlanTask):
+        return math.inf
+    routine = state.task.revision == state.applied.revision
+    return state.plan_began + max(SLOW_PLAN_SECONDS * (3 if routine else 1), 3 * state.plan_seconds)
+
+
+def _is_claimed(state: StackState, task: ApplyTask) -> bool:
+    """Whether another Stack has come to want something that this apply has yet to delete."""
+    if not (state.answers and task.planned.deletes):
+        return False
+    now = state.answers.afresh()
+    return any(now.wanted(ref).answer is Answer.YES for ref in task.planned.deletes)

@@ -1,0 +1,69 @@
+"""What the controller can tell of other Stacks, when their claims are judged."""
+
+from collections.abc import Callable, Iterable
+
+from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.kube.errors import ApiError
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.targets.stacks import StackIndex
+from asbuilt.stacks.claims import Answer, Claim
+from asbuilt.stacks.definition import StackDefinition
+from asbuilt.stacks.planner import Access, StackPlanner
+
+
+class StackPeers:
+    """It reads Git and the Stacks afresh, so an answer does not hang on a signal having come."""
+
+    def __init__(
+        self,
+        stacks: StackIndex,
+        repositories: Repositories,
+        planner: StackPlanner,
+        access: Access,
+        poll: Callable[[Repository, StackId], None],
+    ) -> None:
+        self._stacks, self._repositories, self._poll = stacks, repositories, poll
+        self._planner, self._access = planner, access
+
+    def sharing(self, stack: StackId) -> Iterable[StackId]:
+        found = self._stacks.get(stack)
+        return set(self._stacks.of_repository(found.repository) if found else ()) - {stack}
+
+    def applies(self, stack: StackId) -> bool:
+        found = self._stacks.own(stack)
+        return found is not None and found.applies
+
+    def is_current(self, stack: StackId, claim: Claim, asker: StackId) -> bool:
+        found, theirs = self._stacks.own(stack), self._repositories.of(stack)
+        if not (found and theirs and claim.rendering and claim.uid == found.uid):
+            return False
+        try:
+            seen = theirs.fetched  # before the head, which can then only be newer
+            head = theirs.head_of(found.spec)
+            edited = claim.rendering.settings != self._planner.settings(StackDefinition.of(found))
+            if edited or claim.rendering.touched(theirs.clone, head):
+                return False
+            ours = self._repositories.of(asker)
+            if ours is None or ours is theirs or ours.id != theirs.id:
+                return True
+            # Under another credential it has its own mirror, which may be behind ours.
+            if seen.worked_at is not None and seen.worked_at > ours.fetched.moved_at:
+                return True
+            if not seen.error:
+                self._poll(theirs, asker)
+            return ours.head_of(found.spec) == head
+        except AsbuiltError:
+            return False
+
+    def may_read(self, stack: StackId, ref: ObjectRef) -> Answer:
+        if (found := self._stacks.own(stack)) is None:
+            return Answer.NO
+        try:
+            self._access.cluster(StackDefinition.of(found).target).get(ref)
+        except AsbuiltError as error:
+            return (
+                Answer.NO if isinstance(error, ApiError) and error.code == 403 else Answer.UNKNOWN
+            )
+        return Answer.YES

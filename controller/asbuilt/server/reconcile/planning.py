@@ -1,0 +1,88 @@
+"""The task that plans a Stack, and finds out what was reviewed. It writes nothing."""
+
+from collections.abc import Callable
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.stack import ApplyMode
+from asbuilt.core.errors import InputError
+from asbuilt.core.objects import StackId
+from asbuilt.instances.metrics import Metrics, Step
+from asbuilt.review.gate import Reviews
+from asbuilt.review.merges import Span
+from asbuilt.review.store import ReviewStore
+from asbuilt.server.reconcile.tasks import PlanMade, PlanTask, RenderFailed
+from asbuilt.server.reconcile.verdict import blame
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.repositories.repository import Repository
+from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.definition import StackDefinition
+from asbuilt.stacks.failures import describe
+from asbuilt.stacks.model import StackPlan
+from asbuilt.stacks.planner import Prepared, StackPlanner
+
+
+class Planning:
+    def __init__(
+        self,
+        planner: StackPlanner,
+        repositories: Repositories,
+        reviews: ReviewStore,
+        ask: Callable[[StackId], Answers],
+        metrics: Metrics,
+    ) -> None:
+        self._planner, self._repositories, self._reviews = planner, repositories, reviews
+        self._ask, self._metrics = ask, metrics
+
+    def run(self, task: PlanTask) -> PlanMade | RenderFailed:
+        stack, definition = task.stack, StackDefinition.of(task.stack)
+        answers = self._ask(stack.id)
+        if stack.deleting:
+            return PlanMade(self._planner.plan_destroy(definition, answers), answers)
+        repository = self._repositories.of(stack.id)
+        assert repository, "its job detaches a Stack only between tasks"
+        with blame(ReadyReason.INVALID_SETTINGS):
+            prepared = self._planner.prepare(definition)
+        try:
+            with self._metrics.step(Step.PLAN, stack.id):
+                planned = self._planner.plan(
+                    prepared,
+                    repository.clone,
+                    task.revision,
+                    answers,
+                    task.earlier,
+                    reuse=task.reuse,
+                )
+        except InputError as error:
+
+            def touches(paths: tuple[str, ...]) -> bool:
+                known = task.earlier and task.earlier.files.touches(paths)
+                return known or definition.is_under(paths)
+
+            return RenderFailed(str(error), self._find_reviews(task, repository, touches))
+        if planned.plan.errors:
+            self._metrics.failed(Step.PLAN, stack.id)
+        reviews = self._find_reviews(task, repository, planned.rendering.files.touches)
+        unpinned = self._unpinned(task, repository, prepared) if stack.spec.pin else ""
+        return PlanMade(planned, answers, reviews, unpinned)
+
+    def _find_reviews(
+        self, task: PlanTask, repository: Repository, touches: Callable[[tuple[str, ...]], bool]
+    ) -> Reviews:
+        spec = task.stack.spec
+        if spec.apply is ApplyMode.NEVER or spec.suspend:
+            return Reviews()
+        if repository.merges is None or spec.pin:
+            return Reviews(unreviewed=task.revision != task.applied)
+        span = Span(task.stack.id, repository.branch_of(spec), task.applied, task.revision, touches)
+        try:
+            return repository.merges.since(span, self._reviews.of_project(repository.project))
+        except Exception as error:
+            return Reviews(unknown=describe(error))
+
+    def _unpinned(self, task: PlanTask, repository: Repository, stack: Prepared) -> StackPlan | str:
+        """What `resume` would do. What it would want is claimed too."""
+        try:
+            head = task.head or repository.head_of(task.stack.spec)
+            return self._planner.plan(stack, repository.clone, head, self._ask(task.stack.id))
+        except Exception as error:
+            return describe(error)

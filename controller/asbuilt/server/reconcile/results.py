@@ -1,0 +1,130 @@
+"""Takes a task's result into a Stack's state: gathers what `decide` needs, and has that done."""
+
+from dataclasses import replace
+from typing import assert_never
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.resource import StackResource
+from asbuilt.core.errors import AsbuiltError
+from asbuilt.report import impact
+from asbuilt.server.reconcile import finalize
+from asbuilt.server.reconcile.conclude import conclude
+from asbuilt.server.reconcile.decide import decide, reject
+from asbuilt.server.reconcile.decision import Decision
+from asbuilt.server.reconcile.execute import Executor
+from asbuilt.server.reconcile.state import StackState
+from asbuilt.server.reconcile.tasks import (
+    ApplyEnded,
+    ApplyTask,
+    PlanMade,
+    PlanTask,
+    RenderFailed,
+    Result,
+    Task,
+    TaskFailed,
+)
+from asbuilt.server.reconcile.verdict import Verdict, pending
+from asbuilt.server.repositories.polling import Polling
+from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.targets.stacks import StackIndex
+from asbuilt.stacks import dependencies
+from asbuilt.stacks.model import StackPlan
+
+
+class Results:
+    def __init__(
+        self, stacks: StackIndex, repositories: Repositories, polling: Polling, executor: Executor
+    ) -> None:
+        self._stacks, self._repositories = stacks, repositories
+        self._polling, self._executor = polling, executor
+
+    def take(self, state: StackState, task: Task, result: Result, now: float) -> StackState:
+        if isinstance(task, PlanTask) and task.stack.edition != state.stack.edition:
+            return replace(state, rerender=True).replanning(now)
+        if isinstance(task, PlanTask):
+            state = self._learn(state, task, result, now)
+        if isinstance(result, PlanMade) and self._is_outdated(task, result):
+            return state.replanning(now)
+        decision = self._decide(state, task, result, now)
+        after = self._executor.carry_out(decision)
+        if after.verdict is not state.verdict:
+            after = replace(after, judged=task.stack.generation)
+        if after.setback:
+            self._polling.repair(self._repositories.of(task.stack.id))
+        return after.answering() if decision.final and not after.task else after
+
+    def is_superseded(self, stack: StackResource, planned: StackPlan) -> bool:
+        """Whether a newer commit touches the stack."""
+        if stack.deleting or not (repository := self._repositories.of(stack.id)):
+            return False
+        try:
+            return planned.rendering.touched(repository.clone, repository.revision_of(stack.spec))
+        except AsbuiltError:
+            return False
+
+    def _is_outdated(self, task: Task, made: PlanMade) -> bool:
+        superseded = made.planned and self.is_superseded(task.stack, made.planned)
+        return superseded or made.answers.outdated()
+
+    def _learn(self, state: StackState, task: PlanTask, result: Result, now: float) -> StackState:
+        """What a plan tells of the stack holds, whatever is then decided."""
+        if not isinstance(result, PlanMade):
+            error = result.verdict.message if isinstance(result, TaskFailed) else ""
+            error = result.message if isinstance(result, RenderFailed) else error
+            return replace(state, error=error, rerender=True, answers=None)
+        began = now if state.plan_began is None else state.plan_began
+        state = replace(state, answers=result.answers or None, plan_seconds=now - began, error="")
+        if (planned := result.planned) and not task.stack.deleting:
+            state = replace(
+                state,
+                rendering=planned.rendering,
+                rerender=bool(planned.plan.errors),
+                contested=planned.contested,
+                spares=bool(planned.spared),
+                unpinned=_unpinned(task.stack, result.unpinned),
+            )
+        self._executor.planned(state, result, began)
+        return state
+
+    def _decide(self, state: StackState, task: Task, result: Result, now: float) -> Decision:
+        stack = task.stack
+        match result:
+            case TaskFailed(verdict) if stack.deleting:
+                return finalize.failed(state, verdict, now)
+            case TaskFailed(verdict):
+                return Decision(state.set_back(verdict, now))
+            case RenderFailed(message, reviews):
+                assert isinstance(task, PlanTask)
+                waits = (
+                    self._dependencies(stack, task.revision)
+                    if task.revision != task.applied
+                    else ""
+                )
+                return reject(stack.spec, state, (message,), reviews, waits, now)
+            case PlanMade(planned) if stack.deleting or planned is None:
+                return finalize.decide_destroy(state, planned, now)
+            case PlanMade(planned, _, reviews):
+                assert planned
+                waits = self._dependencies(stack, planned.plan.revision)
+                return decide(stack.spec, state, planned, reviews, waits, now)
+            case ApplyEnded(outcome):
+                assert isinstance(task, ApplyTask)
+                end = finalize.conclude_destroy if stack.deleting else conclude
+                return end(state, task, outcome, now)
+            case _:
+                assert_never(result)
+
+    def _dependencies(self, stack: StackResource, revision: str) -> str:
+        repository = self._repositories.of(stack.id)
+        default_branch = repository.default_branch if repository else ""
+        return dependencies.obstacle(stack, revision, default_branch, self._stacks.get)
+
+
+def _unpinned(stack: StackResource, head: StackPlan | str) -> Verdict | None:
+    """What `resume` would do, for it to show."""
+    if not stack.spec.pin:
+        return None
+    message = f"pinned to {impact.short(stack.spec.pin)}"
+    if isinstance(head, str):
+        return Verdict(ReadyReason.APPLIED, f"{message}; the head has no plan: {head}")
+    return Verdict(ReadyReason.APPLIED, message, pending=pending(head.plan))

@@ -1,0 +1,159 @@
+"""What the controller remembers of a Stack. Only its job writes it, and all can be found again."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.resource import StackResource
+from asbuilt.core.objects import Manifest, ObjectRef, StackId
+from asbuilt.plan.review import Steps
+from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, Wake
+from asbuilt.server.reconcile.verdict import Verdict
+from asbuilt.server.runtime.backoff import Backoff
+from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.rendering import Rendering
+
+RESYNC_SECONDS = 600.0
+_SETTLE_SECONDS = (0.1, 10.0)  # the least and the most
+_LEAST_RETRY_CEILING_SECONDS = 5.0
+
+
+class Applied(NamedTuple):
+    revision: str = ""
+    settings: str = ""
+
+
+class FailedApply(NamedTuple):
+    rendering: tuple[str, str]  # its identity: anything newer starts with a clean slate
+    message: str
+
+
+class Approval(NamedTuple):
+    """A plan that was let through, and is not yet fully applied."""
+
+    rendering: tuple[str, str]
+    steps: Steps
+    by: str
+
+
+class Sync(NamedTuple):
+    """An `asbuilt sync` is answered by a plan that began after a fetch that began after it."""
+
+    token: str = ""
+    asked_at: float | None = None  # None once that plan has begun
+
+
+@dataclass(frozen=True, slots=True)
+class StackState:
+    stack: StackResource
+    status: Manifest  # as last written, which the watch may not have shown yet
+    applied: Applied
+    verdict: Verdict | None = None  # None until the first look has ended
+    judged: int = -1  # the generation that the verdict is about
+    task: Task | None = None
+    replan_at: float = -math.inf
+
+    looked_at: tuple[str, str] | None = None  # the last look's revision and head, if it got so far
+    setback: bool = False  # that look ended with no decision
+    error: str = ""  # if it ended with no plan either: why
+    rendering: Rendering | None = None  # the last that worked
+    rerender: bool = False
+    plan_began: float | None = None
+    plan_seconds: float = 0.0
+    answers: Answers | None = None  # what the last plan was told of other stacks
+    contested: frozenset[ObjectRef] | None = None  # None until it has been rendered
+    spares: bool = False  # objects that it no longer wants are still there
+    unpinned: Verdict | None = None  # what to add for a pinned Stack
+
+    failure: FailedApply | None = None
+    approval: Approval | None = None
+    deferring_since: float | None = None
+    sync: Sync = field(default_factory=Sync)
+    synced: str = ""
+    retries: Backoff = field(default_factory=lambda: Backoff(0.5))
+    reapplies: Backoff = field(default_factory=lambda: Backoff(10))
+    heals: Backoff = field(default_factory=lambda: Backoff(0.25))
+
+    @classmethod
+    def of(cls, stack: StackResource) -> Self:
+        status = stack.status
+        applied = Applied(status.get("appliedRevision") or "", status.get("appliedSettings") or "")
+        synced = status.get("lastSync") or ""
+        return cls(stack, status, applied, sync=Sync(synced), synced=synced)
+
+    def replanning(self, at: float) -> Self:
+        """Of several times, the earliest holds."""
+        return replace(self, replan_at=min(self.replan_at, at))
+
+    def receiving(self, stack: StackResource, messages: Iterable[Message], now: float) -> Self:
+        """With the Stack as it is now, and all that is not the result of a task."""
+        state, old = replace(self, stack=stack), self.stack
+        if stack.edition != old.edition or stack.approved not in ("", old.approved):
+            state = state.replanning(now)
+        if stack.sync != state.sync.token:
+            reapplies, heals = state.reapplies.reset(), state.heals.reset()
+            state = replace(state, sync=Sync(stack.sync, now), reapplies=reapplies, heals=heals)
+        waits = self.verdict and self.verdict.reason is ReadyReason.DEPENDENCY_NOT_READY
+        for message in messages:
+            if isinstance(message, PlanBegan):
+                state = replace(state, plan_began=message.at)
+            elif message is Wake.FETCHED and self.looked_at is None:
+                state = state.replanning(now)
+            elif message is Wake.REPLAN or (message is Wake.DEPENDENCY and waits):
+                # Changes come in bursts, and a large stack waits for longer.
+                least, most = _SETTLE_SECONDS
+                state = state.replanning(now + max(least, min(state.plan_seconds, most)))
+        return state
+
+    def starting(self, task: PlanTask) -> Self:
+        return replace(self, task=task, plan_began=None, replan_at=math.inf)
+
+    def answering(self) -> Self:
+        """At the end of a look, which answers a sync that it began after."""
+        return replace(self, synced=self.sync.token) if self.sync.asked_at is None else self
+
+    def settled(self, verdict: Verdict, now: float) -> Self:
+        """After a look that came to a decision. The resync mends any signal that was lost."""
+        jitter = zlib.crc32(f"{self.stack.id}{now}".encode()) / 2**32
+        state = replace(self, verdict=verdict, setback=False, retries=self.retries.reset())
+        return state.replanning(now + RESYNC_SECONDS * (1 - jitter / 5))
+
+    def set_back(self, verdict: Verdict, now: float) -> Self:
+        """Even a terminal error is looked at again, since its cause may go without a sign."""
+        retries = self.retries.failed(now, max(self.stack.interval, _LEAST_RETRY_CEILING_SECONDS))
+        state = replace(self, verdict=verdict, setback=True, retries=retries)
+        return state.replanning(retries.until)
+
+    def passing(self, revision: str, head: str) -> Self:
+        """For a commit that touches none of its files."""
+        assert self.rendering
+        follows = self.applied.revision == self.rendering.revision and not self.stack.spec.suspend
+        return replace(
+            self,
+            looked_at=(revision, head),
+            rendering=replace(self.rendering, revision=revision),
+            applied=self.applied._replace(revision=revision) if follows else self.applied,
+        )
+
+
+class StackStates:
+    """Each Stack's latest state, for others to read. `listeners` hear of every new one."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[StackState | None, StackState | None], None]] = []
+        self._states: dict[StackId, StackState] = {}
+
+    def get(self, stack: StackId) -> StackState | None:
+        return self._states.get(stack)
+
+    def publish(self, stack: StackId, state: StackState | None) -> None:
+        before = self._states.get(stack)
+        if state is None:
+            self._states.pop(stack, None)
+        else:
+            self._states[stack] = state
+        for listener in self.listeners:
+            listener(before, state)

@@ -1,0 +1,79 @@
+"""What a Stack's job has done in the background, and the messages that come back to it.
+
+The job itself never waits, so it can always cancel, and always write the status.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from asbuilt.api.resource import StackResource
+from asbuilt.apply.model import Outcome
+from asbuilt.core.objects import ObjectRef
+from asbuilt.review.gate import Reviews
+from asbuilt.server.reconcile.verdict import Verdict
+from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.model import StackPlan
+from asbuilt.stacks.rendering import Rendering
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PlanTask:
+    """For a Stack that is being deleted, it plans the destroy."""
+
+    stack: StackResource
+    revision: str = ""
+    head: str = ""  # of its ref, which a pinned Stack is not at
+    applied: str = ""
+    earlier: Rendering | None = None
+    reuse: bool = False  # whether that may stand in for a new render
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ApplyTask:
+    stack: StackResource
+    planned: StackPlan
+    reviews: Reviews = field(default_factory=Reviews)
+    wait: bool = True
+    unreviewed: frozenset[ObjectRef] = frozenset()
+
+
+class Wake(Enum):
+    REPLAN = auto()  # an object, a Secret, a right or a review has changed
+    DEPENDENCY = auto()  # a Stack that it needs has
+    FETCHED = auto()  # its repository has
+
+
+@dataclass(frozen=True, slots=True)
+class PlanBegan:
+    """It may have waited for a worker until now."""
+
+    at: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PlanMade:
+    planned: StackPlan | None  # None for a destroy with nothing on record
+    answers: Answers
+    reviews: Reviews = field(default_factory=Reviews)
+    unpinned: StackPlan | str = ""  # for a pinned Stack: the head's plan, or why it has none
+
+
+@dataclass(frozen=True, slots=True)
+class RenderFailed:
+    message: str
+    reviews: Reviews
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFailed:
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class ApplyEnded:
+    outcome: Outcome
+
+
+Task = PlanTask | ApplyTask
+Result = PlanMade | RenderFailed | TaskFailed | ApplyEnded
+Message = Wake | PlanBegan | Result

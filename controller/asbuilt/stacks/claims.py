@@ -1,0 +1,183 @@
+"""Which stacks want which objects, so that one that moves between them is never deleted."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.stacks.rendering import Rendering
+
+
+class Answer(Enum):
+    YES = auto()
+    NO = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What one stack wanted, and had on record, when it was last rendered."""
+
+    wanted: frozenset[ObjectRef]
+    recorded: frozenset[ObjectRef] = frozenset()
+    rendering: Rendering | None = None  # None if it is not known what this came from
+    uid: str = ""
+
+
+class Peers(Protocol):
+    """What has to be known of the other stacks to judge their claims."""
+
+    def sharing(self, stack: StackId) -> Iterable[StackId]:
+        """The others that come from its repository."""
+
+    def applies(self, stack: StackId) -> bool: ...
+
+    def is_current(self, stack: StackId, claim: Claim, asker: StackId) -> bool:
+        """Whether the stack would render the same now, as far as `asker` has seen Git."""
+
+    def may_read(self, stack: StackId, ref: ObjectRef) -> Answer: ...
+
+
+class Claims:
+    """The index. `wake` is called for each listener when any claim has changed."""
+
+    def __init__(self, wake: Callable[[StackId], None]) -> None:
+        self._wake = wake
+        self._lock = threading.Lock()
+        self._claims: dict[StackId, Claim] = {}
+        self._by_object: dict[ObjectRef, tuple[StackId, ...]] = {}
+        self._listeners: set[StackId] = set()
+
+    def of(self, stack: StackId) -> Claim | None:
+        return self._claims.get(stack)
+
+    def on(self, ref: ObjectRef) -> dict[StackId, Claim]:
+        with self._lock:
+            return {stack: self._claims[stack] for stack in self._by_object.get(ref, ())}
+
+    def publish(self, stack: StackId, claim: Claim | None) -> None:
+        """None withdraws it. Listeners are woken even so: the stack itself may have changed."""
+        with self._lock:
+            before, now = _objects(self._claims.pop(stack, None)), _objects(claim)
+            if claim:
+                self._claims[stack] = claim
+            for ref in now - before:
+                self._by_object[ref] = (*self._by_object.get(ref, ()), stack)
+            for ref in before - now:
+                if others := tuple(each for each in self._by_object.pop(ref) if each != stack):
+                    self._by_object[ref] = others
+            listeners = sorted(self._listeners - {stack})
+        for listener in listeners:
+            self._wake(listener)
+
+    def listen(self, stack: StackId, *, wanted: bool) -> None:
+        with self._lock:
+            (self._listeners.add if wanted else self._listeners.discard)(stack)
+
+
+class Ownership(NamedTuple):
+    answer: Answer
+    stack: StackId | None = None  # the one that wants the object, or may
+
+
+# In a pull request: what the stacks that it affects would want. None where one cannot be rendered.
+Proposed = Mapping[StackId, frozenset[ObjectRef] | None]
+
+
+class Answers:
+    """What one plan asked about the other stacks. Asked again, it gives the same answers."""
+
+    def __init__(
+        self, claims: Claims, peers: Peers, asker: StackId, proposed: Proposed | None = None
+    ) -> None:
+        self._claims, self._peers, self._asker = claims, peers, asker
+        self._proposed = {} if proposed is None else proposed
+        self._wanted: dict[ObjectRef, Ownership] = {}
+        self._dropped: dict[ObjectRef, Ownership] = {}
+        self._behind: list[StackId] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._wanted or self._dropped)
+
+    def wanted(self, ref: ObjectRef) -> Ownership:
+        """Whether another stack wants an object that the asker has dropped."""
+        return self._wanted.get(ref) or self._wanted.setdefault(ref, self._is_wanted(ref))
+
+    def dropped(self, ref: ObjectRef) -> Ownership:
+        """Whether the stack that marks an object has let go of it."""
+        return self._dropped.get(ref) or self._dropped.setdefault(ref, self._is_dropped(ref))
+
+    @property
+    def awaited(self) -> StackId | None:
+        """A stack that may be letting go of an object that the asker wants."""
+        unknown = (each for each in self._dropped.values() if each.answer is Answer.UNKNOWN)
+        return next((each.stack for each in unknown), None)
+
+    def afresh(self) -> "Answers":
+        return Answers(self._claims, self._peers, self._asker, self._proposed)
+
+    def outdated(self) -> bool:
+        now = self.afresh()
+        asked = ((now.wanted, self._wanted), (now.dropped, self._dropped))
+        return any(
+            ask(ref).answer != said.answer for ask, old in asked for ref, said in old.items()
+        )
+
+    def name(self, stack: StackId | None) -> str:
+        """A tenant learns no name from another namespace."""
+        near = stack and stack.namespace == self._asker.namespace
+        return f"Stack {stack}" if near else "a Stack of another namespace"
+
+    def _is_wanted(self, ref: ObjectRef) -> Ownership:
+        # In this order: a stack that catches up between the two is then still taken for unknown.
+        doubtful = list(self._sharers_behind())
+        claims = self._others(ref)
+        proposing = [stack for stack, wanted in self._proposed.items() if ref in (wanted or ())]
+        for stack in sorted({*claims, *proposing} - {self._asker}):
+            if not (self._peers.applies(stack) and ref in self._wants(stack, claims)):
+                continue
+            # Without the right, any tenant could keep another's objects by naming them.
+            if self._is_current(stack) and self._peers.may_read(stack, ref) is Answer.YES:
+                return Ownership(Answer.YES, stack)
+            doubtful.append(stack)
+        for stack in filter(self._peers.applies, doubtful):
+            if self._peers.may_read(stack, ref) is not Answer.NO:
+                return Ownership(Answer.UNKNOWN, stack)
+        return Ownership(Answer.NO)
+
+    def _is_dropped(self, ref: ObjectRef) -> Ownership:
+        behind = self._sharers_behind()
+        claims = self._others(ref)
+        holders = [stack for stack, claim in claims.items() if ref in claim.recorded]
+        keepers = [stack for stack in holders if ref in self._wants(stack, claims)]
+        if holders and not keepers:
+            return Ownership(Answer.YES, holders[0])
+        unheard = (each for each in behind if not (c := self._claims.of(each)) or not c.rendering)
+        doubtful = [each for each in keepers if each in behind] if holders else list(unheard)
+        return Ownership(Answer.UNKNOWN, doubtful[0]) if doubtful else Ownership(Answer.NO)
+
+    def _others(self, ref: ObjectRef) -> dict[StackId, Claim]:
+        return {stack: each for stack, each in self._claims.on(ref).items() if stack != self._asker}
+
+    def _wants(self, stack: StackId, claims: Mapping[StackId, Claim]) -> Collection[ObjectRef]:
+        if (proposed := self._proposed.get(stack)) is not None:
+            return proposed
+        return claims[stack].wanted if stack in claims else ()
+
+    def _sharers_behind(self) -> list[StackId]:
+        if self._behind is None:
+            sharers = sorted(self._peers.sharing(self._asker))
+            self._behind = [each for each in sharers if not self._is_current(each)]
+        return self._behind
+
+    def _is_current(self, stack: StackId) -> bool:
+        if stack in self._proposed:
+            return self._proposed[stack] is not None
+        claim = self._claims.of(stack)
+        return claim is not None and self._peers.is_current(stack, claim, self._asker)
+
+
+def _objects(claim: Claim | None) -> frozenset[ObjectRef]:
+    return claim.wanted | claim.recorded if claim else frozenset()

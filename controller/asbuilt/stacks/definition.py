@@ -1,0 +1,55 @@
+"""A stack as a value: a name, what to render, and where to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from asbuilt.api.resource import StackResource
+from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
+from asbuilt.git.identity import RepositoryId
+
+__all__ = ["RepositoryId", "StackDefinition", "Target"]
+
+
+class Target(NamedTuple):
+    """Whose rights a stack is read and changed with."""
+
+    namespace: str
+    account: str
+
+    @property
+    def account_ref(self) -> ObjectRef:
+        return ObjectRef(*SERVICE_ACCOUNT, self.namespace, self.account)
+
+
+@dataclass(frozen=True, slots=True)
+class StackDefinition:
+    id: StackId
+    target: Target
+    path: str = "."
+    input_files: tuple[str, ...] = ()
+    inputs: Mapping[str, Json] = field(default_factory=dict)
+    input_secrets: tuple[str, ...] = ()
+    helm_lookup: bool = False
+    verify_images: bool = False
+    generation: int = 0  # moves with any edit of what it came from
+
+    @classmethod
+    def of(cls, stack: StackResource) -> Self:
+        spec = stack.spec
+        return cls(
+            stack.id,
+            Target(stack.id.namespace, spec.service_account_name),
+            spec.source.path,
+            tuple(spec.input_files),
+            spec.inputs,
+            tuple(each.secret_ref.name for each in spec.inputs_from),
+            spec.helm_lookup,
+            spec.verify_images,
+            stack.generation,
+        )
+
+    def is_under(self, paths: tuple[str, ...]) -> bool:
+        """Whether one of these is in its folder. It may read other files too."""
+        folder = self.path.removeprefix("./").strip("/")
+        return any(folder in ("", ".") or f"{each}/".startswith(f"{folder}/") for each in paths)

@@ -1,0 +1,239 @@
+"""Plans a stack definition at a tree of its repository, with the rights of its target."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from asbuilt.core.errors import InputError, Notice
+from asbuilt.core.facts import ClusterFacts
+from asbuilt.core.hashing import digest
+from asbuilt.core.objects import CRD, NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
+from asbuilt.core.secret_data import texts_of
+from asbuilt.core.urls import is_allowed
+from asbuilt.git.clone import Clone
+from asbuilt.kube.cluster import Cluster
+from asbuilt.plan.model import Plan
+from asbuilt.plan.planner import Planned, PlanOptions, make_plan, plan_destroy
+from asbuilt.record import store
+from asbuilt.registry.verify import missing_images
+from asbuilt.render.files_read import FilesRead
+from asbuilt.render.renderer import Inputs, Renderer, RenderOptions, Source
+from asbuilt.stacks.claims import Answer, Answers
+from asbuilt.stacks.definition import StackDefinition, Target
+from asbuilt.stacks.model import StackPlan
+from asbuilt.stacks.rendering import Rendering
+
+
+class Access(Protocol):
+    """The cluster as a target sees it."""
+
+    def cluster(self, target: Target) -> Cluster: ...
+
+    def facts(self, target: Target) -> ClusterFacts: ...
+
+    def secret(self, target: Target, name: str) -> Manifest: ...
+
+    def check_exists(self, target: Target) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A definition with its Secrets read."""
+
+    definition: StackDefinition
+    settings: str
+    inputs: Inputs = field(default_factory=Inputs, repr=False)
+
+
+class StackPlanner:
+    def __init__(self, access: Access, cluster_name: str, allowed_hosts: tuple[str, ...]) -> None:
+        self._access, self._cluster_name, self._allowed_hosts = access, cluster_name, allowed_hosts
+
+    def settings(self, definition: StackDefinition) -> str:
+        """Names the versions of the definition and its Secrets, and not their content."""
+        return _settings(definition, self._secrets(definition))
+
+    def prepare(self, definition: StackDefinition) -> Prepared:
+        self._access.check_exists(definition.target)
+        secrets = self._secrets(definition)
+        values = {key: text for secret in secrets for key, text in texts_of(secret).items()}
+        inputs = Inputs(definition.input_files, values, definition.inputs)
+        return Prepared(definition, _settings(definition, secrets), inputs)
+
+    def plan(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        revision: str,
+        answers: Answers,
+        earlier: Rendering | None = None,
+        *,
+        reuse: bool = False,
+    ) -> StackPlan:
+        """For a commit to be applied. With `reuse`, `earlier` may stand in for a new render."""
+        tree = clone.mirror.tree(revision)
+        same = earlier and earlier.settings == stack.settings
+        with self._renderer(stack, clone, tree, earlier, reuse=bool(reuse and same)) as renderer:
+            reused = bool(earlier and earlier.renderer is renderer)
+
+            def make(options: PlanOptions) -> StackPlan:
+                planned = self._make(stack, clone, tree, renderer, options, reused=reused)
+                alike = same and earlier and not earlier.touched(clone, revision)
+                first = earlier.first_revision if earlier and alike else revision
+                files = renderer.files_read or FilesRead()
+                rendering = Rendering(revision, first, stack.settings, files, renderer)
+                return StackPlan.of(planned, rendering)
+
+            return _deferring(make, self._options(revision, answers), answers)
+
+    def preview(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        tree: str,
+        head: str,
+        deployed: str,
+        answers: Answers,
+        earlier: Rendering | None = None,
+    ) -> StackPlan:
+        """For a pull request, whose render sees no secret. `deployed` is the commit that runs."""
+        with (
+            self._renderer(stack, clone, tree, earlier, veiled=True) as renderer,
+            self._renderer(stack, clone, clone.mirror.tree(deployed), earlier, veiled=True) as old,
+        ):
+            options = replace(self._options(head, answers), baseline=old)
+            planned = self._make(stack, clone, tree, renderer, options)
+        files = renderer.files_read or FilesRead()
+        found = StackPlan.of(planned, Rendering(head, head, stack.settings, files))
+        # These deletes are shown, since an answer may let them through with no further comment.
+        notices = (Notice("delete-deferred", each) for each in _doubts(found, answers).values())
+        return replace(found, plan=replace(found.plan, warnings=(*found.plan.warnings, *notices)))
+
+    def plan_destroy(self, definition: StackDefinition, answers: Answers) -> StackPlan | None:
+        """None if the stack has nothing on record."""
+        self._access.check_exists(definition.target)
+        cluster = self._access.cluster(definition.target)
+        if not store.stored_version(cluster, definition.id):
+            return None
+
+        def make(options: PlanOptions) -> StackPlan:
+            return StackPlan.of(
+                plan_destroy(cluster, definition.id, options), Rendering("", "", "")
+            )
+
+        return _deferring(make, self._options("", answers), answers)
+
+    def _secrets(self, definition: StackDefinition) -> list[Manifest]:
+        return [self._access.secret(definition.target, name) for name in definition.input_secrets]
+
+    def _options(self, revision: str, answers: Answers) -> PlanOptions:
+        return PlanOptions(
+            cluster_name=self._cluster_name,
+            revision=revision,
+            wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
+            dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,
+        )
+
+    @contextlib.contextmanager
+    def _renderer(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        tree: str,
+        earlier: Rendering | None,
+        *,
+        veiled: bool = False,
+        reuse: bool = False,
+    ) -> Iterator[Renderer]:
+        definition, access, target = stack.definition, self._access, stack.definition.target
+        looks_up = definition.helm_lookup and not veiled
+        last = earlier.renderer if earlier else None
+        with clone.checkouts.of(tree) as root:
+            source = Source(root, definition.path)
+            if reuse and last and last.source == source and not looks_up:
+                yield last
+                return
+            options = RenderOptions(
+                allowed_hosts=self._allowed_hosts,
+                veiled=veiled,
+                lookup=(lambda: access.cluster(target).kubeconfig()) if looks_up else None,
+                read_secret=lambda name: texts_of(access.secret(target, name)),
+            )
+            facts = functools.partial(access.facts, target)
+            yield Renderer(source, definition.id, stack.inputs, facts, options, earlier=last)
+
+    def _make(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        tree: str,
+        renderer: Renderer,
+        options: PlanOptions,
+        *,
+        reused: bool = False,
+    ) -> Planned:
+        definition = stack.definition
+        cluster = self._access.cluster(definition.target)
+        try:
+            planned = make_plan(cluster, definition.id, renderer, options)
+        except InputError:
+            clone.checkouts.verify(tree)
+            raise
+        if not (reused and planned.plan.empty):
+            clone.checkouts.verify(tree)
+        if planned.plan.errors:
+            cluster.discovery.forget()  # it may only have missed a new API
+        if definition.verify_images:
+            return replace(planned, plan=self._with_image_warnings(cluster, planned.plan))
+        return planned
+
+    def _with_image_warnings(self, cluster: Cluster, plan: Plan) -> Plan:
+        def read(kind: Kind, namespace: str, name: str) -> Manifest | None:
+            return cluster.get(ObjectRef(*kind, namespace, name))
+
+        notices = missing_images(
+            (each.before for each in plan.objects if each.before),
+            (each.after for each in plan.objects if each.after),
+            lambda namespace, name: read(SECRET, namespace, name),
+            lambda host: is_allowed(host, self._allowed_hosts),
+            lambda namespace, name: read(SERVICE_ACCOUNT, namespace, name),
+        )
+        return replace(plan, warnings=(*plan.warnings, *notices))
+
+
+def _settings(definition: StackDefinition, secrets: list[Manifest]) -> str:
+    versions = [secret["metadata"]["resourceVersion"] for secret in secrets]
+    return digest([definition.generation, versions])[:16]
+
+
+def _deferring(
+    make: Callable[[PlanOptions], StackPlan], options: PlanOptions, answers: Answers
+) -> StackPlan:
+    """Plans once more without the deletes of objects that another stack may want."""
+    whole = make(options)
+    if answers.awaited:
+        whole = replace(whole, awaited=answers.name(answers.awaited))
+    if not (doubts := _doubts(whole, answers)):
+        return whole
+
+    def because(ref: ObjectRef) -> str:
+        if ref.type in (NAMESPACE, CRD):
+            return f"{ref} is not deleted yet, since it could take along what is deferred"
+        return _doubt(ref, answers)
+
+    rest = make(replace(options, deferred_because=because))
+    return replace(rest, deferred=(*doubts.values(),), with_deletes=whole, awaited=whole.awaited)
+
+
+def _doubts(found: StackPlan, answers: Answers) -> dict[ObjectRef, str]:
+    recorded = sorted(found.deletes & found.record.entries.keys())
+    return {ref: why for ref in recorded if (why := _doubt(ref, answers))}
+
+
+def _doubt(ref: ObjectRef, answers: Answers) -> str:
+    answer, other = answers.wanted(ref)
+    if answer is not Answer.UNKNOWN:
+        return ""
+    return f"the delete of {ref} waits until it is known whether {answers.name(other)} wants it"
