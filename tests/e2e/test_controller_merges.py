@@ -33,6 +33,10 @@ def test_tenants_share_one_comment_and_a_merge_is_known_before_the_forge_says_so
         assert data(cluster, stack.namespace, stack.name) == {"a": "reviewed"}
     eventually(lambda: pull.comments()[0]["body"].count("**Applied**") == 2)
     assert [each["id"] for each in pull.comments()] == [comment["id"]]
+    # It is still open under a green status, so the gate may yet need what was said.
+    assert len(list(cluster.items(SECRET, controller.home))) == 1
+    for stack in stacks:
+        cluster.delete(stack.ref)
     eventually(lambda: not list(cluster.items(SECRET, controller.home)))
 
 

@@ -171,7 +171,7 @@ def test_objects_that_swap_stacks_are_neither_deleted_nor_stuck(
 
     origin.push({"a/moves.json": None, "b/more.json": config_map("y"), "b/bad.yaml": "a: ["})
     b.wait("PlanFailed")
-    a.wait("Waiting", saying=f"{namespace}/b")
+    a.wait("OwnerUnknown", kind="DeletesDeferred", saying=f"{namespace}/b")
     fixed = origin.push({"b/bad.yaml": None})
     a.wait("Applied", fixed), b.wait("Applied", fixed)
     assert owners()["y"] == (before["y"][0], f"{namespace}/b")

@@ -79,6 +79,8 @@ class Outcomes:
         stack, state = self._stacks.own(name), self._states.get(name)
         if stack is None or not stack.applies:
             return False
+        if (entry := review.entries.get(name)) and entry.done and entry.outcome:
+            return not self._has_passed(name, entry.outcome.revision)
         repository = self._repositories.of(name)
         if not (state and repository and repository.fetched.refs):
             return True

@@ -90,8 +90,8 @@ class OpenPulls:
         review = self._reviews.get(key)
         # A forge calls it merged a moment after the base has its changes. Its comment must stay.
         landed = review.exists and any(each.merge.landed for each in candidates.values())
-        if landed and any(each.outcome and not each.done for each in review.entries.values()):
-            return now + _LULL_SECONDS
+        if landed and review.has_outcomes:
+            return now + RESYNC_SECONDS
         said = (pull.head, pull.base) == own.concluded or pull.head == review.head
         affected = [each for each in candidates.values() if each.may_be_affected]
         if not (landed or (said and self._members.are_catching_up(affected))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
@@ -37,23 +38,13 @@ class StackPeers:
 
     def is_current(self, stack: StackId, claim: Claim, asker: StackId) -> bool:
         found, theirs = self._stacks.own(stack), self._repositories.of(stack)
-        if not (found and theirs and claim.rendering and claim.uid == found.uid):
+        if not (found and theirs):
             return False
         try:
-            seen = theirs.fetched  # before the head, which can then only be newer
-            head = theirs.head_of(found.spec)
-            edited = claim.rendering.settings != self._planner.settings(StackDefinition.of(found))
-            if edited or claim.rendering.touched(theirs.clone, head):
+            if self._lags(found, theirs, asker) or not claim.rendering or claim.uid != found.uid:
                 return False
-            ours = self._repositories.of(asker)
-            if ours is None or ours is theirs or ours.id != theirs.id:
-                return True
-            # Under another credential it has its own mirror, which may be behind ours.
-            if seen.worked_at is not None and seen.worked_at > ours.fetched.moved_at:
-                return True
-            if not seen.error:
-                self._poll(theirs, asker)
-            return ours.head_of(found.spec) == head
+            edited = claim.rendering.settings != self._planner.settings(StackDefinition.of(found))
+            return not (edited or claim.rendering.touched(theirs.clone, theirs.head_of(found.spec)))
         except AsbuiltError:
             return False
 
@@ -67,3 +58,16 @@ class StackPeers:
                 Answer.NO if isinstance(error, ApiError) and error.code == 403 else Answer.UNKNOWN
             )
         return Answer.YES
+
+    def _lags(self, stack: StackResource, theirs: Repository, asker: StackId) -> bool:
+        """Under another credential a Stack has its own mirror, which may be behind the asker's."""
+        ours, seen = self._repositories.of(asker), theirs.fetched
+        if ours is None or ours is theirs or ours.id != theirs.id or ours.fetched.refs is None:
+            return False
+        if seen.worked_at is not None and seen.worked_at > ours.fetched.moved_at:
+            return False
+        if seen.refs == ours.fetched.refs:
+            return False
+        if not seen.error:
+            self._poll(theirs, asker)
+        return ours.head_of(stack.spec) != theirs.head_of(stack.spec)

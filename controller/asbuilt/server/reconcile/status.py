@@ -13,7 +13,7 @@ from asbuilt.core.objects import STACK, Manifest
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.report.escape import clip
+from asbuilt.report.escape import clip, visible
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.repositories.repository import Repository
@@ -156,7 +156,8 @@ def _condition(kind: str, holds: bool, reason: str, message: str) -> Manifest:
 
 
 def _cut(message: str, most: int) -> str:
-    return clip(message.encode(errors="replace").decode(), most)
+    """A message can quote a file, and `kubectl describe` prints it as it is."""
+    return clip("\n".join(map(visible, message.split("\n"))), most)
 
 
 def _now() -> str:
