@@ -1,16 +1,23 @@
 """What a chart draws at random stays just as long as what goes into it."""
 
+import json
+
 import bcrypt
 import pytest
 from cryptography import x509
 
 from asbuilt.apply import writes
+from asbuilt.apply.run import Apply
 from asbuilt.cli.diff import renderer_for
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import SECRET, ObjectRef
+from asbuilt.core.objects import SECRET, ObjectRef, StackId
 from asbuilt.plan import review
-from asbuilt.plan.planner import make_plan
+from asbuilt.plan.model import UNKNOWN
+from asbuilt.plan.planner import PlanOptions, make_plan
+from asbuilt.render.renderer import Inputs, Renderer, RenderOptions, Source
+from tests.support.blueprints import CANARY
 from tests.support.charts import config_map, job, secret, warned, web, when
+from tests.support.planning import blueprint, fields
 
 PASSWORD = "{{- $password := randAlphaNum 16 }}\n"
 URL = 'printf "db://app:%s@%s" $password .Values.host'
@@ -192,3 +199,34 @@ def test_what_the_release_applied_stays_and_takes_a_later_change(chart, release)
     certificate = x509.load_pem_x509_certificate(chart.secret("tls")["crt"].encode())
     assert certificate.subject.rfc4514_string() == "CN=b"
     assert (chart.secret("key"), chart.template()) == (key, template)
+
+
+def test_a_pull_request_sees_what_reaches_a_login_with_a_sensitive_password(chart, tmp_path):
+    stack = StackId(chart.namespace, "app")
+    login = secret(auth="htpasswd .Values.user .Values.password")
+    chart.write(login=login, a=config_map(note=".Values.note"))
+
+    def renderer(user="ann", note="a", password=CANARY, *, veiled=False):
+        values = {"user": user, "note": note, "password": "${{ inputs.p }}"}
+        components = {"app": {"helm": {"chart": "app", "values": values}}}
+        [text] = blueprint(components, inputs={"p": {"type": "string"}}).values()
+        (tmp_path / "blueprint.yaml").write_text(json.dumps(text))
+        inputs, options = Inputs(secrets={"p": password}), RenderOptions(veiled=veiled)
+        found = Renderer(Source(tmp_path, "."), stack, inputs, options=options)
+        found.render()  # before the file is written again
+        return found
+
+    def proposed(**change):
+        options = PlanOptions(baseline=renderer(veiled=True))
+        return make_plan(chart.cluster, stack, renderer(**change, veiled=True), options).plan
+
+    for password in ("first", CANARY):
+        planned = make_plan(chart.cluster, stack, renderer(password=password))
+        assert Apply(chart.cluster, planned).run().ok
+        assert opens(chart.secret()["auth"], "ann", password)
+    assert list(fields(proposed(note="b"))) == ["data.note"]
+    shown = proposed(user="bob")
+    assert fields(shown)["data.auth"][1] == UNKNOWN
+    merged = make_plan(chart.cluster, stack, renderer(user="bob")).plan
+    assert not review.differences(merged, [review.steps(shown)])
+    assert CANARY not in repr((shown, merged))
