@@ -7,6 +7,12 @@ from textwrap import dedent
 
 from asbuilt.core.objects import CONFIG_MAP, DEPLOYMENT, JOB, SECRET, ObjectRef
 
+CRD = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: things.example.dev}
+spec: {group: example.dev, names: {kind: Thing}, versions: [{name: v1, served: true}]}
+"""
 # What Bitnami's charts do: keep the live password, and refuse an upgrade that would draw one.
 MANAGED_PASSWORD = """
 {{- define "password" -}}

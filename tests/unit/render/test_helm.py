@@ -8,15 +8,10 @@ from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.hooks import Moment
 from asbuilt.render.desired import OutputKey
 from tests.support.blueprints import CANARY, at, config_map, find, names, secret_data, shown
+from tests.support.charts import CRD
 
 pytestmark = pytest.mark.usefixtures("tools")
 LOGIN = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n"
-CRD = """
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: things.example.dev}
-spec: {group: example.dev, names: {kind: Thing}, versions: [{name: v1, served: true}]}
-"""
 URL = OutputKey("db", "url")
 
 

@@ -2,24 +2,19 @@
 
 import pytest
 
+from asbuilt.core.errors import InputError
 from tests.support import charts
 from tests.support.blueprints import CANARY, names, shown
 
 pytestmark = pytest.mark.usefixtures("tools")
 ALTERED = "{{ .Values.password | lower | trunc 12 }}"
-CRD = """
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: things.example.dev}
-spec: {group: example.dev, names: {kind: Thing}, versions: [{name: v1, served: true}]}
-"""
 
 
 def test_what_helm_takes_twice_is_taken(project):
     generated = charts.job("x", "pre-install").replace("name: 'x'", "generateName: task-")
     project.chart(
         {"a.yaml": charts.job("same", "post-install"), "b.yaml": charts.config_map(a=1)}, "sub"
-    ).write({"sub/crds/thing.yaml": CRD})
+    ).write({"sub/crds/thing.yaml": charts.CRD})
     uses = "{name: sub, version: 1.0.0, repository: 'file://../sub', alias: %s}"
     project.chart(
         {"jobs.yaml": f"{generated}---\n{generated}"},
@@ -79,6 +74,24 @@ def test_a_sensitive_value_is_followed_however_it_is_altered(project, kind, labe
     template = f"apiVersion: v1\nkind: {kind}\nmetadata: {{name: a, labels: {{ {labels} }} }}"
     [item] = with_password(project, {"a.yaml": check + template}).objects
     assert shown(item.sensitive) == ["metadata.labels" if picky else reached]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f"metadata: {{name: a, labels: {{ '{ALTERED}': 1 }} }}",
+        f"metadata: {{name: 'a/{ALTERED}' }}",
+        f"metadata: {{name: a}}\ndata: {{ '{ALTERED}': '!' }}",
+        f"metadata: {{name: a}}\nstringData: {{ '{ALTERED}': a, '{ALTERED}': b }}",
+    ],
+)
+def test_no_message_quotes_a_key_or_name_that_is_an_altered_secret(project, rest):
+    try:
+        said = with_password(project, {"a.yaml": f"apiVersion: v1\nkind: Secret\n{rest}"}).warnings
+    except InputError as error:
+        said = error.problems
+    assert "(hidden)" in str(said)
+    assert "canary" not in str(said)
 
 
 def test_a_hook_job_is_not_named_after_a_sensitive_value(project):
