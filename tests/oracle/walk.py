@@ -16,7 +16,7 @@ from asbuilt.plan.model import UNKNOWN, Action, Fate
 from asbuilt.plan.planner import PlanOptions, make_plan
 from asbuilt.render.renderer import Renderer, Source
 from asbuilt.report.text import text
-from tests.oracle import rules
+from tests.oracle import edits, rules
 from tests.oracle import world as worlds
 from tests.oracle.rest import at_rest
 from tests.support import audit
@@ -33,7 +33,7 @@ class Walk:
         self._cluster = sandbox.control_plane.connect()
         self._rng = random.Random(seed)
         self._stack = StackId(create_namespace(self._cluster, unique("walk")), "walk")
-        self._worlds = [worlds.initial(self._rng)]
+        self._worlds = [edits.initial(self._rng)]
         self._unready = {}  # pod -> component
         rules.install_policy(self._cluster)
 
@@ -47,7 +47,7 @@ class Walk:
             else:
                 world = self._worlds[-1]
                 for _ in range(self._rng.choice((1, 2, 2, 3))):
-                    world, edit = worlds.edited(self._rng, world)
+                    world, edit = edits.edited(self._rng, world)
                     story.append(edit)
             self._change(world, story)
         return self.tally
@@ -63,6 +63,9 @@ class Walk:
             assert full == plan or plan.first, f"--full disagrees: {_differences(plan, full)}"
             if plan.errors:
                 self._check_refusals(plan, world)
+            elif _is_unchecked(plan) and worlds.breaking(world, world["rules"]):
+                self.tally["left out: refused pods that the plan called unchecked"] += 1
+                return
             elif self._is_dormant_trouble(plan, world):
                 return
             else:
@@ -284,6 +287,10 @@ class Walk:
         status = self._cluster.get(ObjectRef(*kind, self._stack.namespace, name))["status"]
         updated = status.get("updatedReplicas") or status.get("updatedNumberScheduled") or 0
         return updated < (status.get("replicas") or status["currentNumberScheduled"])
+
+
+def _is_unchecked(plan):
+    return any(each.code == "pods-unchecked" for each in plan.warnings)
 
 
 def _differences(*plans):

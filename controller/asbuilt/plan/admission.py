@@ -76,9 +76,12 @@ def check(
         coming = rules.pod_security(ref.namespace) or next(iter(rules.policies), None)
         notice = _unchecked(ref.namespace, f"{coming} changes too") if admitted and coming else None
         return Verdict(result, notice, over_quota="exceeded quota" in str(error))
-    if why := _cannot_tell(error) or _excuse(error, subject, rules, stripped):
+    if why := _cannot_tell(error):
         return Verdict(result, _unchecked(ref.namespace, why))
     reason = _PREAMBLE.sub("", refusals.explain(error, subject.item.manifest, hidden))
+    if why := _excuse(error, subject, rules, stripped):
+        today = f". Those of {ref.name} are refused today: {reason}" if _by_policy(error) else ""
+        return Verdict(result, _unchecked(ref.namespace, why + today))
     # Someone else may yet make what a new workload lacks, and nothing is lost while it waits.
     waits = subject.new and any(kind in _REFERENCES for kind, _ in wanted_by(error))
     return Verdict(result, refused(subject, reason, certain=not waits))
