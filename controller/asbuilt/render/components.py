@@ -40,6 +40,7 @@ class BlueprintDrafter:
         self._blueprint = read_blueprint(document, context.stack, given, self._find, problems)
         self._drafts: dict[str, tuple[object, Draft]] = {}
         self._files: dict[str, tuple[tuple[Raw, ...], list[Notice]]] = {}
+        self._kustomizations: dict[str, kustomize.Kustomization] = {}
         self._charts: dict[str, HelmComponent] = {}
 
     def drafts(
@@ -100,6 +101,12 @@ class BlueprintDrafter:
             other = filled(Variant.DIGITS)
             objects = (*files, *self._workloads(name, other).objects())
             draft = replace(draft, guessed=Rendering(objects, self._edits(name, other.component)))
+        if component.kustomize:
+            if name not in self._kustomizations:
+                origin = self._place(name, "kustomize", "path")
+                folder = self._find(component.kustomize.path, origin)
+                self._kustomizations[name] = kustomize.Kustomization(self._context, folder, origin)
+            return self._kustomizations[name].add_to(draft, revisions)
         if not component.helm:
             return draft
         if name not in self._charts:
@@ -129,11 +136,6 @@ class BlueprintDrafter:
             if component.manifests:
                 paths = [self._find(path, None) for path in component.manifests.paths]
                 objects = manifests.read_paths(self._tree, paths, warnings, self._file)
-            elif component.kustomize:
-                origin = self._place(name, "kustomize", "path")
-                folder = self._find(component.kustomize.path, origin)
-                options = self._context.options
-                objects = kustomize.build(self._tree, folder, options, origin, warnings)
             self._files[name] = objects, warnings
         return self._files[name]
 

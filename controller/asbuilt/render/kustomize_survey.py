@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core import limits
@@ -30,16 +31,33 @@ _SHORTHAND = re.compile(r"^([\w.-]+@[^/:]+|github\.com)[:/]", re.IGNORECASE)
 _MOST_BUILDS = 20_000
 _ANCHOR = re.compile(rb"(?:^|[\s\[{,:])&[\w-]")
 
+# Kustomize's own mark on what a chart made. Its `namespace` leaves such objects alone.
+FROM_HELM = ("metadata", "annotations", "internal.config.kubernetes.io/helm-generated")
+
+
+class ChartList(NamedTuple):
+    """A kustomization with `helmCharts`."""
+
+    folder: Path
+    file: Path
+    document: Document
+    origin: Origin
+    size: int
+
 
 class Survey:
     """Visits every file and base that a kustomization names."""
 
-    def __init__(self, tree: Tree, options: RenderOptions) -> None:
+    def __init__(self, tree: Tree, options: RenderOptions, written: Mapping[Path, bytes]) -> None:
         self.problems = Problems()
         self.remote = False
         self.outer_file: Origin | None = None  # where a file outside its kustomization is named
         self.blind_spot = ""  # what could name files that the survey does not see
+        self.chart_lists: dict[Path, ChartList] = {}  # by folder
         self._tree = tree
+        self._written = written
+        self._namespaces: dict[Path, str] = {}
+        self._users: dict[Path, set[Path]] = {}  # the kustomizations that name each base
         self._options = options
         self._seen: set[tuple[Path, bool]] = set()
         self._builds: dict[tuple[Path, bool], int] = {}  # that each base takes, with its own bases
@@ -50,6 +68,7 @@ class Survey:
 
     def kustomization(self, folder: Path, origin: Origin | None, *, plugins: bool = False) -> Path:
         file = self._tree.first(folder, KUSTOMIZATIONS) if folder.is_dir() else None
+        file = file or next((f for n in KUSTOMIZATIONS if (f := folder / n) in self._written), None)
         if file is None:
             self._tree.refuse_submodule(folder)
             message = f"{self._tree.name(folder)} is no folder with a {KUSTOMIZATIONS[0]}"
@@ -71,37 +90,71 @@ class Survey:
             self._builds[folder, plugins] = self._total_builds - before
         return file
 
+    def read(self, path: Path, origin: Origin | None = None) -> bytes:
+        return self._written[path] if path in self._written else self._tree.read(path, origin)
+
+    def namespace_of(self, listed: ChartList) -> str:
+        """That of the nearest kustomization that sets one, from this one outwards."""
+        found, pending, seen = set(), [listed.folder], {listed.folder}
+        while pending:
+            folder = pending.pop()
+            users = self._users.get(folder, set())
+            if self._namespaces.get(folder) or not users:
+                found.add(self._namespaces.get(folder, ""))
+            else:
+                pending += users - seen
+                seen |= users
+        charts = listed.document.value[key_of(listed.document.value, "helmcharts")]
+        if len(found) > 1 and not all(key_of(chart, "namespace") for chart in charts):
+            message = "these charts inherit several namespaces; list them in each overlay instead"
+            raise InputError(Problem(message, listed.origin))
+        return min(found, default="")
+
     def secret_values(self) -> Iterator[str]:
         """Raises instead if a file is broken, since our own message has its line and column."""
         problems = Problems()
         for file in self._yaml_files:
             with problems.gathering():
-                for document in load_all(self._tree.read(file), self._tree.name(file)):
+                for document in load_all(self.read(file), self._tree.name(file)):
                     yield from _secret_values(document.value, hidden=False)
         problems.check()
         for file in self._data_files:
-            for line in self._tree.read(file).decode(errors="replace").splitlines():
+            for line in self.read(file).decode(errors="replace").splitlines():
                 yield from (line, line.partition("=")[2])
 
     def _configuration(self, folder: Path, file: Path, *, plugins: bool) -> None:
         self._yaml_files.append(file)
-        for document in load_all(self._tree.read(file), self._tree.name(file), located=True):
+        for document in load_all(self.read(file), self._tree.name(file), located=True):
             self._document(folder, document, plugins=plugins)
+            if not plugins:
+                self._note_charts(folder, file, document)
+
+    def _note_charts(self, folder: Path, file: Path, document: Document) -> None:
+        fields = document.value
+        if key := key_of(fields, "namespace"):
+            self._namespaces[folder] = str(getattr(fields[key], "text", fields[key] or ""))
+        if (key := key_of(fields, "helmcharts")) and fields[key]:
+            origin = document.place((key,), key=True)
+            if not isinstance(fields[key], list):
+                raise InputError(Problem("helmCharts is a list, such as [{name: a}]", origin))
+            self.chart_lists[folder] = ChartList(folder, file, document, origin, len(fields[key]))
 
     def _document(self, folder: Path, document: Document, *, plugins: bool) -> None:
         if document.duplicates:
             self.blind_spot = "a key that is given twice"
         for field, location, text in _strings(document.value, "", ()):
+            if str(location[0]).casefold() in ("helmcharts", "helmglobals"):
+                continue  # Kustomize never acts on these: see kustomize_charts
             if field in _PLUGINS:  # what configures one may itself be built and patched
                 self.blind_spot = f"a list of {field}"
             if field == "files":
                 text = text.partition("=")[2] or text
             origin = document.place(location)
             with self.problems.gathering(origin):
-                if str(location[0]).casefold() in ("helmcharts", "helmchartinflationgenerator"):
+                if str(location[0]).casefold() == "helmchartinflationgenerator":
                     raise InputError(
                         Problem(
-                            "Kustomize may not run Helm; make the chart a helm component",
+                            "this older form is not read; list the chart under helmCharts",
                             document.place(location[:1], key=True),
                         )
                     )
@@ -127,13 +180,16 @@ class Survey:
         text = os.path.normpath(text)  # Kustomize takes `link/..` away without following the link
         if plugins and field in ("path", "paths") and not os.path.lexists(folder / text):
             return  # in a plugin's configuration this may be a field path
-        path = self._tree.find(folder, text, origin)
+        path = self._tree.resolve(folder, text, origin)
+        if path not in self._written:
+            path = self._tree.find(folder, text, origin)
         if not (path.is_dir() or path.is_relative_to(folder)):
             self.outer_file = self.outer_file or origin
         if path.is_dir():
+            self._users.setdefault(path, set()).add(folder)
             self.kustomization(path, origin, plugins=plugins)
         elif field in _DATA:
-            self._tree.read(path, origin)
+            self.read(path, origin)
             self._data_files.append(path)
         elif (path, plugins) not in self._seen:
             self._seen.add((path, plugins))
@@ -141,11 +197,17 @@ class Survey:
                 self._configuration(folder, path, plugins=True)
                 return
             self._yaml_files.append(path)
-            data = self._tree.read(path, origin)
+            data = self.read(path, origin)
             # Kustomize expands aliases without a limit.
             if _ANCHOR.search(data) or data.count(b"[") + data.count(b"{") > limits.NESTING:
                 documents = load_all(data, self._tree.name(path))
                 self._tree.charge(path, sum(document.size for document in documents))
+
+
+def key_of(fields: Json, folded: str) -> str | None:
+    """How a map spells this key, if it has it."""
+    keys = fields if isinstance(fields, dict) else ()
+    return next((key for key in keys if key.casefold() == folded), None)
 
 
 def _is_inline(folder: Path, text: str) -> bool:

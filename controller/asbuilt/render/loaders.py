@@ -36,9 +36,9 @@ def _blueprint(context: Context, folder: Path, inputs: Inputs) -> Drafter:
 # The first that fits wins. The last fits any file or folder.
 LOADERS = (
     Loader(BLUEPRINTS, _blueprint),
-    Loader((CHART,), plain.ChartDrafter),
-    Loader(KUSTOMIZATIONS, partial(plain.PlainDrafter, plain.kustomization)),
-    Loader((), partial(plain.PlainDrafter, plain.manifest_files)),
+    Loader((CHART,), partial(plain.ProgramDrafter, plain.chart)),
+    Loader(KUSTOMIZATIONS, partial(plain.ProgramDrafter, plain.kustomization)),
+    Loader((), plain.ManifestsDrafter),
 )
 # Naming one of these files means its folder.
 MARKERS = frozenset(name for loader in LOADERS for name in loader.markers)

@@ -3,25 +3,32 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core.errors import InputError, Notice, Origin
-from asbuilt.render import kustomize, manifests
+from asbuilt.render import manifests
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Outputs, Revisions
 from asbuilt.render.draft import Draft, Rendering
+from asbuilt.render.kustomize import Kustomization
 from asbuilt.render.options import Inputs
 from asbuilt.render.source import BLUEPRINTS
 
-# Fills an empty draft with the objects at a path, and adds to the warnings.
-Read = Callable[[Context, Path, Draft, list[Notice]], Draft]
+
+class Part(Protocol):
+    def add_to(self, draft: Draft, revisions: Revisions) -> Draft: ...
 
 
-class PlainDrafter:
-    def __init__(self, read: Read, context: Context, path: Path, inputs: Inputs) -> None:
+Open = Callable[[Context, Path], Part]
+
+
+class ManifestsDrafter:
+    def __init__(self, context: Context, path: Path, inputs: Inputs) -> None:
         warnings: list[Notice] = []
         draft = _empty_draft(context, path, inputs)
-        self._draft = replace(read(context, path, draft, warnings), warnings=tuple(warnings))
+        objects = manifests.read_paths(context.tree, [path], warnings)
+        self._draft = replace(draft, main=Rendering(objects), warnings=tuple(warnings))
 
     def drafts(
         self, outputs: Outputs, key: bytes | None, revisions: Revisions, problems: Problems
@@ -29,29 +36,30 @@ class PlainDrafter:
         return [self._draft]
 
 
-class ChartDrafter:
-    def __init__(self, context: Context, path: Path, inputs: Inputs) -> None:
-        from asbuilt.render.helm.component import HelmComponent
+class ProgramDrafter:
+    """For a chart or a kustomization."""
 
+    def __init__(self, open_part: Open, context: Context, path: Path, inputs: Inputs) -> None:
         self._empty = _empty_draft(context, path, inputs)
-        self._chart = HelmComponent.of_folder(context, path)
+        self._part = open_part(context, path)
         self._draft: Draft | None = None
 
     def drafts(
         self, outputs: Outputs, key: bytes | None, revisions: Revisions, problems: Problems
     ) -> list[Draft]:
         if not (self._draft and self._draft.is_at(revisions)):
-            self._draft = self._chart.add_to(self._empty, revisions)
+            self._draft = self._part.add_to(self._empty, revisions)
         return [self._draft]
 
 
-def manifest_files(context: Context, path: Path, draft: Draft, warnings: list[Notice]) -> Draft:
-    return replace(draft, main=Rendering(manifests.read_paths(context.tree, [path], warnings)))
+def chart(context: Context, path: Path) -> Part:
+    from asbuilt.render.helm.component import HelmComponent
+
+    return HelmComponent.of_folder(context, path)
 
 
-def kustomization(context: Context, path: Path, draft: Draft, warnings: list[Notice]) -> Draft:
-    objects = kustomize.build(context.tree, path, context.options, None, warnings)
-    return replace(draft, main=Rendering(objects))
+def kustomization(context: Context, path: Path) -> Part:
+    return Kustomization(context, path, None)
 
 
 def _empty_draft(context: Context, path: Path, inputs: Inputs) -> Draft:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -43,7 +43,10 @@ class HelmComponent:
         chart = Chart.of(files, partial(gatherer.unpacked, origin=origin))
         self._template, self._veiled, self._warnings = template, options.veiled, warnings
         self._release = Release(template, chart, value_files, check_schema)
-        self._digest = digest([chart.digest, value_files, template.name, template.namespace])
+        flags = astuple(template.flags) if template.flags else ()
+        self._digest = digest(
+            [chart.digest, value_files, template.name, template.namespace, *flags]
+        )
 
     @classmethod
     def of_folder(cls, context: Context, path: Path) -> Self:
@@ -77,7 +80,7 @@ class HelmComponent:
         for index, written in enumerate(spec.values_files):
             path = tree.find(folder, written, place("valuesFiles", index))
             data = tree.read(path, place("valuesFiles", index))
-            files += _values_in(data, tree.name(path), warnings)
+            files += values_in(data, tree.name(path), warnings)
         template = Template(context, label, origin, spec.release_name or name, namespace)
         return cls(template, gatherer, chart, files, warnings)
 
@@ -195,7 +198,7 @@ def _hollowed(raw: Raw) -> Raw:
     return replace(raw, manifest=identity_of(raw.manifest))
 
 
-def _values_in(data: bytes, file: str, warnings: list[Notice]) -> list[Json]:
+def values_in(data: bytes, file: str, warnings: list[Notice]) -> list[Json]:
     documents = load_all(data, file)
     if not data.strip():  # as a failed export leaves it
         warnings.append(Notice("not-a-manifest", f"{file} is empty, so it sets no values"))

@@ -64,7 +64,8 @@ class Release:
 
     def own_apis(self, run: Run) -> frozenset[str]:
         """Helm installs `crds/` first, and only then asks the cluster what it serves."""
-        if calls.HAS not in run.uses.functions or not self.chart.has_definitions:
+        asks = calls.HAS in run.uses.functions and not self.template.flags
+        if not (asks and self.chart.has_definitions):
             return frozenset()
         return frozenset(defined_api_versions(self._definitions(run)))
 
@@ -115,7 +116,11 @@ class Release:
         if real:
             bodies = {k: v for k, v in stand_ins.SORTED.items() if k in run.uses.functions}
         call = self._invocation(run)
-        if self.template.context.facts and calls.HAS in run.uses.functions:
+        if (
+            self.template.context.facts
+            and not self.template.flags
+            and calls.HAS in run.uses.functions
+        ):
             bodies |= stand_ins.serving(call.apis)
         bodies |= more
         files = self.chart.rewritten(bodies, run.revision, everywhere=not real)

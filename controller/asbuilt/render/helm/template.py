@@ -45,12 +45,24 @@ class Invocation:
 
 
 @dataclass(frozen=True, slots=True)
+class Flags:
+    """Of a tool that runs plain `helm template`, where Helm adds its built-in APIs to the list."""
+
+    kube_version: str = ""  # in place of the cluster's
+    api_versions: tuple[str, ...] = ()  # in place of the cluster's
+    parameters: tuple[str, ...] = field(default=(), repr=False)  # `--set=a=b`, `--set-string=a=b`
+    file_parameters: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # key and text
+    check_schema: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Template:
     context: Context
     label: str  # what the chart's files are called after in messages
     origin: Origin
     name: str
     namespace: str
+    flags: Flags | None = None
 
     @property
     def skips_schemas(self) -> bool:
@@ -92,14 +104,19 @@ class Template:
         command = [program, "template", self.name, "./chart.tgz", f"--namespace={self.namespace}"]
         command += ["--include-crds", "--skip-tests"]
         command += ["--is-upgrade"] * call.upgrade + ["--debug"] * debug
-        command.append(f"--kube-version={facts.version if facts else _VERSION_WITHOUT_CLUSTER}")
-        command += (f"--api-versions={api}" for api in call.apis)
-        if not call.check_schema and self.skips_schemas:
+        flags = self.flags or Flags()
+        version = flags.kube_version or (facts.version if facts else _VERSION_WITHOUT_CLUSTER)
+        command += [f"--kube-version={version}", *flags.parameters]
+        command += (f"--api-versions={api}" for api in flags.api_versions or call.apis)
+        if not (call.check_schema and flags.check_schema) and self.skips_schemas:
             command.append("--skip-schema-validation")
         files = {"chart.tgz": packed(call.chart)}
         for index, values in enumerate(call.values[:-1]):
             files[f"values-{index}.yaml"] = dump(values).encode()
             command.append(f"--values=values-{index}.yaml")
+        for index, (key, text) in enumerate(flags.file_parameters):
+            files[f"parameter-{index}"] = text.encode()
+            command.append(f"--set-file={key}=parameter-{index}")
         options = self.context.options
         if call.lookup and options.lookup:
             files["kubeconfig"] = dump(options.lookup()).encode()
@@ -147,6 +164,12 @@ class Template:
         )
         self.context.tree.charge(self.context.tree.root / self.label / self.name, len(output))
         return Result(tuple(objects_in(placed, warnings)), tuple(warnings))
+
+
+def in_crds(raw: Raw) -> bool:
+    """Whether it comes from a chart's `crds/`, and not from a template in a folder of that name."""
+    before, found, _ = raw.origin.file.rpartition("/crds/")
+    return bool(found) and not re.search(r"/templates(/(?!.*\bcharts/)|$)", before)
 
 
 def _write(files: Mapping[str, bytes], home: Path) -> None:
