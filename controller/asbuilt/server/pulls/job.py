@@ -170,4 +170,4 @@ def _receive(state: PullState, messages: Iterable[Message]) -> None:
         elif message is Recheck.FAILURES:
             own.failures = own.failures.reset()
         else:
-            own.checked = "", -math.inf
+            own.checked_at = None

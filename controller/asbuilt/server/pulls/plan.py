@@ -27,6 +27,7 @@ _CHURN_PLAN_SECONDS = 30.0
 _LULL_SECONDS = 10.0  # the most that a comment waits for things to come to rest
 _RECHECK_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 30.0
+_POLLS_PER_CHECK = 20  # a forge's listing does not show that a comment was edited
 
 
 class OpenPulls:
@@ -63,6 +64,9 @@ class OpenPulls:
         if (until := self._waits_until(key, own, pull, candidates, now)) is not None:
             return until
         self._index.set_affected(key, affected)  # first, so that no change during the plan is lost
+        check_after = min(_POLLS_PER_CHECK * min(each.interval for each in stacks), RESYNC_SECONDS)
+        if pull.updated != own.activity or now >= (own.checked_at or 0.0) + check_after:
+            own.checked_at = None
         previews = self._plan(state, own, pull, affected, repositories)
         if not self._comment(state, own, pull, previews, repositories[0]):
             return math.inf
@@ -73,7 +77,7 @@ class OpenPulls:
         own.concluded = pull.head, pull.base
         self._follow_new_objects(key, previews, now)
         retry_at = own.failures.until if own.proposal.unsettled else math.inf
-        return min(retry_at, _churn_due(own), now + RESYNC_SECONDS)
+        return min(retry_at, _churn_due(own), now + (check_after if own.body else RESYNC_SECONDS))
 
     def close(self, key: PullKey) -> None:
         self._index.close(key)
@@ -158,13 +162,13 @@ class OpenPulls:
                 if (url := commenter.post_plan(pull, repository.id, sections, body)) is None:
                     return False
                 own.body, own.gist, own.url, own.posted_at = body, gist, url, now
-            elif own.checked[0] != pull.updated or now >= own.checked[1] + RESYNC_SECONDS:
+            elif own.checked_at is None:
                 if review.has_outcomes:
                     return True
                 own.url = commenter.put(body)  # which restores it if someone has changed it
             else:
                 return True
-        own.checked = pull.updated, now
+        own.checked_at, own.activity = now, pull.updated
         return True
 
     def _set_status(

@@ -46,7 +46,8 @@ class OpenState:
     gist: object = None
     posted_at: float = -math.inf
     planned_at: float = -math.inf
-    checked: tuple[str, float] = ("", -math.inf)  # the forge's `updated` at the last look, and when
+    checked_at: float | None = None  # when the comment was last seen intact; None asks for a look
+    activity: str = ""  # the forge's `updated` at that time
     waiting_since: float | None = None
     churned: set[StackId] = field(default_factory=set)  # whose pods have changed since their plan
     failures: Backoff = field(default_factory=lambda: Backoff(1))

@@ -48,14 +48,18 @@ class PullTriggers:
         state = new or old
         assert state
         stack = state.stack.id
-        repositories = [r for r in self._repositories.all() if r.id in _repository_ids(old, new)]
         synced = bool(old and new and old.sync.token != new.sync.token)
-        if synced or _grounds(old) != _grounds(new):
+        replan, progressed = _grounds(old) != _grounds(new), _progress(old) != _progress(new)
+        if not (synced or replan or progressed):
+            return
+        named = {each.stack.repository for each in (old, new) if each}
+        repositories = [each for each in self._repositories.all() if each.id in named]
+        if synced or replan:
             if old and new and (synced or old.error != new.error):
                 self.request_replan(stack)
             for key in (key for each in repositories for key in _open(each)):
                 self._inboxes.post(key, *[Recheck.COMMENT] * synced, after=_BURST_SECONDS)
-        if _progress(old) != _progress(new):
+        if progressed:
             stored = (
                 r for each in repositories for r in self._reviews.of_project(each.project).values()
             )
@@ -99,10 +103,6 @@ def _appearances(listed: Listed) -> dict[int, object]:
     for number, pull in sorted(pulls.items()):
         by_head[pull.head].append((number, pull.base))
     return {number: (pull, pull.updated, by_head[pull.head]) for number, pull in pulls.items()}
-
-
-def _repository_ids(*states: StackState | None) -> set[object]:
-    return {each.stack.repository for each in states if each}
 
 
 def _grounds(state: StackState | None) -> object:
