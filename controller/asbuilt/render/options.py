@@ -32,6 +32,14 @@ class RenderOptions:
     lookup: Callable[[], Json] | None = None
     # The decoded data of a Secret in the stack's namespace, for a chart's `secretRef`.
     read_secret: Callable[[str], Mapping[str, str]] | None = None
+    # Pairs of the start of an address, and what replaces it.
+    mirrors: Sequence[tuple[str, str]] = ()
+
+    def mirrored(self, url: str) -> str:
+        """Where to fetch `url` from. The longest start that fits wins."""
+        fitting = [(start, to) for start, to in self.mirrors if url.startswith(start)]
+        start, to = max(fitting, key=lambda pair: len(pair[0]), default=("", ""))
+        return to + url.removeprefix(start)
 
     def check_host(self, url: str, origin: Origin | None) -> None:
         if self.allowed_hosts is None:

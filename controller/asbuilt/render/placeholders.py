@@ -38,7 +38,7 @@ class Values:
         named = [str(reference), plain(value), text_of(value)]
         fingerprint = keyed_digest(self.key, named) if self.key else unknown(reference, variant)
         if variant is Variant.MASKED or (self.veiled and variant is not Variant.REAL):
-            value = _veil(value, fingerprint, variant)
+            value = veil(value, fingerprint, variant)
         return Filling(value, fingerprint=fingerprint)
 
     def secrets(self, references: tuple[Reference, ...]) -> frozenset[str]:
@@ -62,12 +62,12 @@ def unknown(reference: Reference, variant: Variant) -> str:
     return f"pending{seed[:21]}" if variant is Variant.LETTERS else f"unknown{seed[:17]}"
 
 
-def _veil(value: Json, seed: str, variant: Variant) -> Json:
+def veil(value: Json, seed: str, variant: Variant) -> Json:
     """Keeps the value's shape and whether it is empty, on which charts decide."""
     if isinstance(value, dict):
-        return {key: _veil(item, digest([seed, key]), variant) for key, item in value.items()}
+        return {key: veil(item, digest([seed, key]), variant) for key, item in value.items()}
     if isinstance(value, list):
-        return [_veil(item, digest([seed, index]), variant) for index, item in enumerate(value)]
+        return [veil(item, digest([seed, index]), variant) for index, item in enumerate(value)]
     value, seed = plain(value), digest(seed)
     other = variant is not Variant.MAIN
     if value is None or value == "":

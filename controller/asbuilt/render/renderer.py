@@ -39,8 +39,10 @@ class Renderer:
         facts: Callable[[], ClusterFacts] | None = None,
         options: RenderOptions | None = None,
         earlier: "Renderer | None" = None,
+        drafter: Callable[[Context], Drafter] | None = None,
     ) -> None:
-        """`earlier` is of another revision, and lends what it has parsed."""
+        """`earlier` is of another revision, and lends what it has parsed. `drafter` reads the
+        source in another way than its files call for."""
         self.source = source
         self.stack = stack
         self.files_read: FilesRead | None = None  # not known until a render succeeds
@@ -49,6 +51,7 @@ class Renderer:
         self._context: Context = Context(
             tree, stack, facts and functools.cache(facts), options or RenderOptions()
         )
+        self._open = drafter or (lambda context: open_drafter(context, source.path, self._inputs))
         self._drafter: Drafter | None = None
         self._assembled: dict[str, tuple[object, DesiredComponent, list[Notice]]] = {}
         self._lock = threading.Lock()
@@ -63,9 +66,7 @@ class Renderer:
         without it, whatever is named after a sensitive value is unknown too. Without `revisions`,
         each chart is rendered as an install."""
         with self._lock:
-            self._drafter = self._drafter or open_drafter(
-                self._context, self.source.path, self._inputs
-            )
+            self._drafter = self._drafter or self._open(self._context)
             problems = Problems()
             drafts = self._drafter.drafts(outputs or {}, key, revisions, problems)
             defined = defined_scopes(raw for draft in drafts for raw in draft.main.objects)

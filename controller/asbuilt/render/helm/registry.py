@@ -41,6 +41,7 @@ def pull(
 ) -> bytes:
     if not re.fullmatch(r"\w[-\w./]*", name) or ".." in name:
         raise InputError(Problem(f"{name!r} is no name of a chart", origin))
+    repo, name = _mirrored(repo, name, options)
     options.check_host(repo, origin)
     try:
         login = dict(options.read_secret(secret)) if secret and options.read_secret else {}
@@ -68,6 +69,17 @@ def pull(
         with _archives_lock:
             _archives[key] = archive
     return archive
+
+
+def _mirrored(repo: str, name: str, options: RenderOptions) -> tuple[str, str]:
+    """A mirror may name the repository, with or without a last slash, or one chart in it."""
+    whole = f"{repo.rstrip('/')}/{name}"
+    if (moved := options.mirrored(whole)) == whole:
+        return repo, name
+    if moved.endswith(f"/{name}"):
+        return moved.removesuffix(f"/{name}"), name
+    repo, _, name = moved.rpartition("/")
+    return repo, name
 
 
 def _pull(

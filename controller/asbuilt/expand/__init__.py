@@ -1,0 +1,1 @@
+"""Follows objects that deploy other objects, and makes a stack of each."""
