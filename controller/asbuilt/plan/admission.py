@@ -150,7 +150,7 @@ def _excuse(error: ApiError, subject: Subject, rules: RuleChanges, stripped: boo
         changed += (step.ref for step in rules.of(LIMIT_RANGE, namespace))
     if "quota" in text:
         changed += (step.ref for step in rules.of(QUOTA, namespace))
-    if "violates PodSecurity" in text:
+    if "violates PodSecurity" in text and not rules.restricts(namespace):
         changed.append(rules.pod_security(namespace))
     if _by_policy(error):
         changed += (*rules.policies, rules.relabels(namespace))

@@ -54,6 +54,13 @@ class RuleChanges:
     def pod_security(self, namespace: str) -> ObjectRef | None:
         return self.relabels(namespace, _POD_SECURITY)
 
+    def restricts(self, namespace: str) -> bool:
+        """Whether Pod Security goes to its strictest level, which lifts no refusal."""
+        step = self._changed.get(ObjectRef(*NAMESPACE, "", namespace))
+        sides = (step.live, step.preview.result) if step else (None, None)
+        before, after = (labels(side).get(_POD_SECURITY) for side in sides)
+        return before != after == "restricted"
+
 
 def _alters(step: Step) -> bool:
     if step.change is None or step.action is Action.ADOPT:

@@ -77,7 +77,8 @@ def test_pod_security_and_policies_judge_the_pod(stack, temporary):
     on_host = edited(web(), {f"{POD_SPEC}.hostNetwork": True})
     stack.apply(space("baseline"), web())
     eventually(lambda: "PodSecurity" in errors(stack.plan(space("baseline"), on_host)))
-    stack.apply(space("privileged"), on_host)
+    assert "PodSecurity" in errors(stack.plan(space("restricted"), on_host))
+    assert "pods-unchecked" in warnings(stack.apply(space("privileged"), on_host))
 
     policy, binding = map(temporary, m.denial(unique("no-pods"), stack.namespace, "CREATE"))
     stack.put(edited(policy, {"spec.matchConstraints.resourceRules[0].resources": ["pods"]}))
