@@ -31,7 +31,9 @@ def recording(log):
     start = log.stat().st_size
     yield seen
     with log.open("rb") as file:
-        file.seek(start)
+        file.seek(max(start - 1, 0))
+        if start:
+            file.readline()  # the server may have been in the middle of a line
         events = [json.loads(line) for line in file if line.endswith(b"\n")]
     for event in events:
         if (event["verb"] == "watch") == (event["stage"] == "ResponseStarted"):
