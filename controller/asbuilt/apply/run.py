@@ -44,6 +44,8 @@ class Apply:
     def run(self) -> Outcome:
         """Raises a TemporaryError if the plan no longer holds, or the cluster or Lease is lost."""
         planned, observer = self._planned, self._session.observer
+        if planned.plan.foreign:
+            raise InputError(f"another tool deploys {planned.plan.stack}, so it is not applied")
         if planned.plan.errors:
             raise InputError(planned.plan.errors)
         observer.deadline = time.monotonic() + self._session.options.timeout

@@ -42,8 +42,8 @@ def describe(
     if live is None or live["metadata"].get("deletionTimestamp"):
         return _creation(intent, preview, same_intent, secrecy)
     before, after = _visible(live), _visible(preview.result)
-    ours = annotations(live).get(marks.STACK) == str(intent.stack)
-    if ours and not item.unknown and canonical(before) == canonical(after):
+    ours = bool(intent.rules) or annotations(live).get(marks.STACK) == str(intent.stack)
+    if ours and not (item.unknown or preview.recreated) and canonical(before) == canonical(after):
         return None
     made_up = list(services.made_up(None if preview.immutable else live, after, intent.body(live)))
     for path in made_up:
@@ -58,7 +58,7 @@ def describe(
     moved = (p for p in changed_paths(before, after) if not any(_in(p, u) for u in unknown))
     paths = list(dict.fromkeys(next((s for s in secret if _in(p, s)), p) for p in moved))
     # A webhook that acts only on creation makes the server refuse what it already has.
-    if preview.immutable and (paths or unknown or not ours):
+    if preview.immutable and (paths or unknown or not ours or preview.recreated):
         action = Action.REPLACE
     elif not ours and not unknown and set(paths) <= {_HASH_LABEL}:
         action = Action.ADOPT
@@ -74,7 +74,10 @@ def describe(
         for path in paths
         if path not in forced
         and (manager := _drifted_by(path, live, asked, entry, same_intent)) is not None
+        and not preview.recreated
     }
+    if intent.rules and not same_intent:  # the defaults of the tool's last write follow Git
+        drift = {p: by for p, by in drift.items() if _by_hand(by) or _is_at(asked, p)}
     hidden = [*item.sensitive, *item.unstable, *map(fieldpath.parse, entry.hidden if entry else ())]
     old, new = masking.masked(before, after, hidden, secrecy.values)
     for paths_of_kind, text in ((forced, GENERATED), (unknown, UNKNOWN)):
@@ -113,7 +116,7 @@ def describe(
     return ObjectChange(
         item.component, item.manifest["apiVersion"], item.ref, action, fields,
         before=new if only_drift else old, after=new, drift=only_drift,
-        note=note or preview.unchecked, origin=item.origin,
+        note=preview.recreated or note or preview.unchecked, origin=item.origin,
     )  # fmt: skip
 
 
@@ -190,6 +193,14 @@ def _drifted_by(
     if was is MISSING and now is MISSING:  # added by hand, or a default that follows the change
         return manager if same_intent or ownership.is_predecessor(manager, live) else None
     return manager if was == now else None
+
+
+def _by_hand(manager: str) -> bool:
+    return manager.startswith("kubectl-") and manager != "kubectl-client-side-apply"
+
+
+def _is_at(manifest: Manifest, path: FieldPath) -> bool:
+    return fieldpath.get(manifest, path) is not MISSING
 
 
 def _visible(manifest: Manifest) -> Manifest:

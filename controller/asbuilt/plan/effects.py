@@ -45,7 +45,10 @@ def assess(
     owners: Sequence[tuple[Step, Situation]],
     going: Sequence[Removal],
     groups: Mapping[str, GroupFacts | None],
+    *,
+    foreign: bool = False,
 ) -> Effects:
+    """`foreign`: another tool deploys the stack, and spares nothing for being in use."""
     reader = Reader(cluster)
     changing = [step for step in steps.values() if step.change]
     configs = operators.configs(cluster, changing) | configs_of(changing)
@@ -66,10 +69,12 @@ def assess(
     # What gives way to a name that is known after apply goes with its pods, if they do.
     unnamed = {_stem(ref) for ref, step in steps.items() if _NAME in step.item.unknown}
     going = [
-        asked if _stem(asked.entry.ref) in unnamed else each
+        asked if foreign or _stem(asked.entry.ref) in unnamed else each
         for asked, each in zip(going, spared, strict=True)
     ]
-    claims = storage.assess(cluster, reader, steps, going, [*impact.workloads, *bystanders])
+    claims = storage.assess(
+        cluster, reader, steps, going, [*impact.workloads, *bystanders], protects=not foreign
+    )
     return Effects(
         [replace(each, keeps_claims=each.entry.ref in claims.releasing) for each in going],
         impact.workloads,

@@ -50,7 +50,8 @@ def forecast(step: Step, situation: Situation, pods: Sequence[Pod]) -> WorkloadC
         live = fieldpath.put(target, REPLICAS, len(pods))
         change = replace(change, size_before=len(pods))
     elif step.action is Action.CREATE or (
-        step.action is Action.REPLACE and not replacements.keeps_pods(live, target)
+        step.action is Action.REPLACE
+        and (step.intent.rules or not replacements.keeps_pods(live, target))
     ):
         return _replacement(change, step, live, pods)
     change = _rollout(change, step, live, situation, pods)

@@ -53,7 +53,9 @@ def change_hooks(
     if begun and begun.target == (substance,):
         return ChangeHooks(substance, due=True, creating=begun.creating, resumed=True)
     changed = any(map(_more_than_allocation, steps)) or (loses_objects and not component.group)
-    if component.chart:  # Helm runs its hooks for a new size too
+    if component.chart or any(
+        step.intent.rules for step in steps
+    ):  # Helm runs its hooks for a new size too
         changed |= any(map(_caused_by_git, steps))
     if component.group and state.substance == substance and not begun:
         # Another allocation can mean other objects, but `set` reaches those that are there.
@@ -175,15 +177,18 @@ def obstacle(hook: Hook, live: Manifest | None, stack: StackId) -> str:
     return f"the hook {hook.ref} has the name of an object that is not this stack's; rename either"
 
 
-def check(cluster: Cluster, stack: StackId, hook: Hook, secrets: Iterable[str]) -> Problem | None:
+def check(
+    cluster: Cluster, stack: StackId, hook: Hook, secrets: Iterable[str], *, ours: bool = True
+) -> Problem | None:
     """What the server already knows to be wrong with a hook."""
     try:
-        cluster.create(body(hook, stack), dry_run=True)
+        marked = body(hook, stack)
+        cluster.create(marked if ours else accepted(hook.manifest, lambda _: None), dry_run=True)
     except UnknownKindError:
         return None  # its CRD may come first
     except ApiError as error:
         if error.reason == "AlreadyExists":
-            blocked = obstacle(hook, cluster.get(hook.ref), stack)
+            blocked = obstacle(hook, cluster.get(hook.ref), stack) if ours else ""
             return Problem(blocked) if blocked else None
         malformed = refusals.is_malformed(error) or refusals.by_admission(error)
         if malformed or "cannot create resource" in str(error):

@@ -10,6 +10,7 @@ from asbuilt.core.fieldpath import MISSING, FieldPath
 from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import NAMESPACE, Json, Manifest, StackId, dig
 from asbuilt.plan import defaults
+from asbuilt.plan.deployer import Rules
 from asbuilt.render.desired import DesiredObject
 
 MARK: FieldPath = ("metadata", "annotations", marks.STACK)
@@ -25,6 +26,8 @@ class Intent:
     schema_of: Callable[[Manifest], Json] = field(repr=False)
     left_alone: tuple[FieldPath, ...] = ()  # as they are live, present or not
     forced: tuple[tuple[FieldPath, Json], ...] = ()
+    rules: Rules | None = None  # where another tool does the writing
+    base: Manifest | None = field(default=None, repr=False)  # what that tool was asked before
 
     @cached_property
     def own(self) -> Manifest:
@@ -61,7 +64,7 @@ class Intent:
                     body = fieldpath.drop(body, path)
             for path, value in self.forced:
                 body = fieldpath.put(body, path, value)
-        marked: Manifest = fieldpath.put(body, MARK, str(self.stack))
+        marked: Manifest = body if self.rules else fieldpath.put(body, MARK, str(self.stack))
         return marked
 
     @cached_property

@@ -102,6 +102,11 @@ class WorkloadChange:
     drift: bool = False  # the effect comes from drift repair alone
     autoscaled: bool = False
 
+    @property
+    def unfollowed(self) -> bool:
+        """It deploys other objects, and which those are is not known."""
+        return self.effect is Fate.UNKNOWN and self.size_before is None and not self.instances
+
 
 @dataclass(frozen=True, slots=True)
 class HookRun:
@@ -137,10 +142,20 @@ class Plan:
     first: bool = False  # the stack has never been applied
     # How hooks differ from the deployed revision's, whether or not they run now.
     hook_changes: tuple[ObjectChange, ...] = ()
+    foreign: bool = False  # it says what another tool would do, so asbuilt cannot apply it
+    deployer: ObjectRef | None = None  # the object of Flux or Argo CD that deploys the stack
+    waits: str = ""  # when all this happens, if not at the merge
+    withheld: str = ""  # why the tool deploys nothing, though Git has changed
 
     @property
     def empty(self) -> bool:
-        return not (self.objects or self.hooks or self.hook_changes or self.errors)
+        changes = self.objects or self.hooks or self.hook_changes or self.errors
+        return not (changes or self.unknown or self.withheld)
+
+    @property
+    def unknown(self) -> bool:
+        """Whether something may restart of which not even the instances are known."""
+        return any(each.unfollowed for each in self.workloads)
 
     @property
     def only_drift(self) -> bool:

@@ -21,6 +21,7 @@ class Preview:
     immutable: tuple[str, ...] = ()  # the fields for whose sake it must be replaced
     unchecked: str = ""  # why the result is our own estimate
     warnings: tuple[str, ...] = ()
+    recreated: str = ""  # why another tool replaces it, though it could change in place
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ _TARGETS = {
     Kind("secrets.hashicorp.com", "VaultDynamicSecret"): ("destination", "name"),
     Kind("secrets.hashicorp.com", "VaultPKISecret"): ("destination", "name"),
 }
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 def configs(cluster: Cluster, steps: Iterable[Step]) -> dict[ObjectRef, Config]:
@@ -67,7 +67,7 @@ def _target(ref: ObjectRef, manifest: Manifest | None) -> ObjectRef | None:
 def _listed(cluster: Cluster, namespace: str) -> Iterator[tuple[ObjectRef, Manifest]]:
     for kind in (CONFIG_MAP, SECRET):
         try:
-            for page in cluster.pages(kind, namespace, accept=_METADATA_ONLY):
+            for page in cluster.pages(kind, namespace, accept=METADATA_ONLY):
                 for item in page["items"]:
                     yield ObjectRef(*kind, namespace, item["metadata"]["name"]), item
         except ApiError as error:

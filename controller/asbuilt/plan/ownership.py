@@ -45,6 +45,7 @@ _LEFT_ALONE_DEPTH = 5
 _LAST_APPLIED = ("metadata", "annotations", LAST_APPLIED)
 # Elsewhere, what nobody owns is a default, and goes with the field that it lies in.
 _OPEN_MAPS = frozenset({"annotations", "binaryData", "data", "labels", "metadata", "spec"})
+_SHARED_MAPS: FieldSet = {"f:metadata": {"f:annotations": {}, "f:labels": {}}}
 
 
 def is_predecessor(manager: str, live: Manifest | None = None) -> bool:
@@ -78,15 +79,40 @@ def without_leftovers(applied: Manifest) -> Manifest:
     return result
 
 
+def shape(live: Manifest) -> FieldSet:
+    """All that anyone owns, which shows how each list is keyed."""
+    return _union(entry["fieldsV1"] for entry in _entries(live))
+
+
+def as_if_owned(applied: Manifest, manager: str, earlier: Manifest) -> Manifest:
+    """The result of this manager's first apply, had it applied `earlier` before."""
+    own = (e for e in _entries(applied) if (e.get("manager"), e["operation"]) == (manager, "Apply"))
+    kept = _union([_SHARED_MAPS, *(entry["fieldsV1"] for entry in own)])
+    result: Manifest = _prune(applied, _field_set(earlier, shape(applied)), kept)
+    return result
+
+
+def without_kubectl(applied: Manifest) -> Manifest:
+    """The result of Flux's apply, which makes all that kubectl has written its own."""
+    taken: list[FieldSet] = []
+    kept: list[FieldSet] = []
+    for entry in _entries(applied):
+        by_kubectl = entry.get("manager", "").startswith(("kubectl", "before-first-apply"))
+        side = taken if by_kubectl and not entry.get("subresource") else kept
+        side.append(_less_defaults(entry, applied)["fieldsV1"])
+    result: Manifest = _prune(applied, _union(taken), _union(kept))
+    return result
+
+
 def merged_locally(live: Manifest, body: Manifest) -> Manifest:
     """What a takeover and an apply would make of `live`, before the server adds defaults."""
-    shape = _union(entry["fieldsV1"] for entry in _entries(live))
+    known = shape(live)
     parts = [
         (entry["fieldsV1"], {}) if _is_ours(entry) else _split(entry, live)
         for entry in _entries(live)
     ]
-    kept = _union([_field_set(body, shape), *(part[1] for part in parts)])
-    result: Manifest = _merge(_prune(live, _union(part[0] for part in parts), kept), body, shape)
+    kept = _union([_field_set(body, known), *(part[1] for part in parts)])
+    result: Manifest = _merge(_prune(live, _union(part[0] for part in parts), kept), body, known)
     return result
 
 
@@ -158,7 +184,7 @@ def _union(sets: Iterable[FieldSet]) -> FieldSet:
     return result
 
 
-def _node_key(fields: FieldSet, item: Json) -> str | None:
+def node_key(fields: FieldSet, item: Json) -> str | None:
     """The node of `fields` that stands for this list item."""
     for key in fields:
         if key.startswith("v:") and orjson.loads(key[2:]) == item:
@@ -181,7 +207,7 @@ def _prune(value: Json, taken: FieldSet, kept: FieldSet) -> Json:
     if isinstance(value, dict):
         pairs = [(name, f"f:{name}", each) for name, each in value.items()]
     else:
-        pairs = [("", _node_key(taken, each) or "", each) for each in value]
+        pairs = [("", node_key(taken, each) or "", each) for each in value]
     remaining = []
     for name, key, each in pairs:
         if key not in taken:
@@ -197,7 +223,7 @@ def _field_set(value: Json, shape: FieldSet) -> FieldSet:
     if isinstance(value, dict):
         pairs = [(f"f:{name}", each) for name, each in value.items()]
     elif isinstance(value, list):
-        pairs = [(_node_key(shape, each) or "", each) for each in value]
+        pairs = [(node_key(shape, each) or "", each) for each in value]
     else:
         return {}
     return {key: _field_set(each, shape[key]) for key, each in pairs if key in shape}
@@ -209,8 +235,8 @@ def _merge(live: Json, body: Json, shape: FieldSet | None) -> Json:
         below = shape or {}
         return live | {k: _merge(live.get(k), v, below.get(f"f:{k}")) for k, v in body.items()}
     if isinstance(live, list) and isinstance(body, list) and shape and shape.keys() != {"."}:
-        old = {_node_key(shape, item) or f"?{at}": item for at, item in enumerate(live)}
-        keys = [_node_key(shape, item) or "" for item in body]
+        old = {node_key(shape, item) or f"?{at}": item for at, item in enumerate(live)}
+        keys = [node_key(shape, item) or "" for item in body]
         new = [_merge(old.get(k), item, shape.get(k)) for k, item in zip(keys, body, strict=True)]
         return new + [item for key, item in old.items() if key not in keys]
     return body
@@ -223,7 +249,7 @@ def _descend(fields: FieldSet, value: Json, path: FieldPath) -> FieldSet | None:
             return None
         if not fields:  # an atomic value is owned with all that is in it
             continue
-        key = f"f:{segment}" if isinstance(segment, str) else _node_key(fields, value)
+        key = f"f:{segment}" if isinstance(segment, str) else node_key(fields, value)
         if key is None or key not in fields:
             return None
         fields = fields[key]

@@ -24,9 +24,13 @@ from asbuilt.plan import (
     quoting,
     removals,
     together,
+    tool_removals,
+    tool_renders,
+    unknowns,
 )
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import ComponentPlanner, is_counted
+from asbuilt.plan.deployer import Tool
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.model import Change, ComponentChange, Plan
 from asbuilt.plan.revisions import ChartRevisions
@@ -34,20 +38,27 @@ from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
 from asbuilt.record import store
 from asbuilt.record.model import Record
-from asbuilt.render.desired import Desired, OutputKey, Outputs, Revisions
-from asbuilt.render.renderer import Renderer
+from asbuilt.render.desired import Desired, OutputKey, Outputs, Renderable, Revisions
 
 __all__ = ["PlanOptions", "Planned", "make_plan", "plan_destroy"]
 
 
 def make_plan(
-    cluster: Cluster, stack: StackId, renderer: Renderer, options: PlanOptions | None = None
+    cluster: Cluster, stack: StackId, renderer: Renderable, options: PlanOptions | None = None
 ) -> Planned:
     """Render errors are raised. What the server rejects is in `plan.errors`."""
     options = options or PlanOptions()
-    record = late_writes.recovered(cluster, store.load(cluster, stack) or Record(stack))
+    rules, base = options.rules, None
+    stored = None if rules and rules.tool is not Tool.OTHER else store.load(cluster, stack)
+    if rules and not stored:
+        base = _baseline(options, {}, None, lambda *_: 1)
+        record = tool_renders.as_record(stack, base or Desired(()), rules)
+    else:  # with a record, the tool that deploys it is asbuilt
+        options = replace(options, rules=None)
+        record = late_writes.recovered(cluster, stored or Record(stack))
     key = record.key if record.version else None
     stepper = Stepper(cluster, record, options)
+    stepper.base = {item.ref: item.manifest for item in base.objects} if base else {}
     given: Outputs = {
         OutputKey(name, output): value
         for name, state in record.components.items()
@@ -62,7 +73,8 @@ def make_plan(
     components = ComponentPlanner(stepper, record, options.revision, baseline)
     # The recorded outputs are a guess. Each round settles one more level of the graph.
     while True:
-        _refuse_empty(desired, record)
+        if not (options.rules and (base or options.deployer)):
+            _refuse_empty(desired, record)
         steps, works = components.plan(desired, given)
         known = dict(_known_outputs(works.values(), record))
         read = [each for component in desired.components for each in component.reads]
@@ -87,9 +99,16 @@ def make_plan(
     warnings += tuple(n for work in works.values() if work.chart for n in work.chart.notices)
     decided = {each.name: each.chart.revision for each in desired.components if each.chart}
     verdicts = ((s.ref, health.judge(cluster, s.live)) for s in steps.values() if s.live)
+    plan = replace(planned.plan, warnings=tuple(dict.fromkeys(warnings)))
+    if options.rules and options.baseline and base is None:
+        plan = unknowns.without_base(plan)
+    if options.rules and works:
+        plan = unknowns.with_moves(plan, options.rules, options.wanted_elsewhere)
+    if not options.expanded:
+        plan = unknowns.with_unexpanded(plan, steps, planned.removals)
     return replace(
         planned,
-        plan=replace(planned.plan, warnings=tuple(dict.fromkeys(warnings))),
+        plan=plan,
         unready=tuple(
             f"{ref}: {verdict.message}" for ref, verdict in verdicts if not verdict.ready
         ),
@@ -133,18 +152,19 @@ def _assemble(
 ) -> Planned:
     steps = {step.ref: step for work in works.values() for step in work.steps}
     unwanted = [entry for ref, entry in record.entries.items() if ref not in staying]
-    going = removals.plan_removals(
-        cluster,
-        record,
-        unwanted,
-        staying,
-        secrecy,
-        options.wanted_elsewhere,
-        options.deferred_because,
-    )
+    if rules := options.rules:
+        going = tool_removals.plan_removals(
+            cluster, rules, options.deployer, unwanted, set(staying.values()), secrecy,
+            deployer_goes=not works,
+        )  # fmt: skip
+    else:
+        going = removals.plan_removals(
+            cluster, record, unwanted, staying, secrecy,
+            options.wanted_elsewhere, options.deferred_because,
+        )  # fmt: skip
     going = [hook_state.spared(removal, leaving, secrecy) for removal in going]
     groups = {name: work.desired.group for name, work in works.items()}
-    impact = effects.assess(cluster, record, steps, owners, going, groups)
+    impact = effects.assess(cluster, record, steps, owners, going, groups, foreign=bool(rules))
     going = impact.removals
     farewells = hooks.farewells(record, impact.workloads, steps, going, leaving)
     runs = list(hooks.runs(record, works.values(), farewells))
@@ -153,7 +173,7 @@ def _assemble(
         *(masking.hidden_values(None, each.live, each.entry) for each in going),
         *(quoting.values_at(hook.manifest, hook.sensitive) for _, hook in runs),
     )
-    check = partial(hooks.check, cluster, record.stack, secrets=secrets)
+    check = partial(hooks.check, cluster, record.stack, secrets=secrets, ours=not rules)
     unchecked = {h.ref: h for _, h in runs if not (h.ref in steps and steps[h.ref].error)}
     hook_errors = parallel.each(check, list(unchecked.values()))
     hook_changes = tuple(change for work in works.values() for change in work.hooks.changes)
@@ -182,6 +202,8 @@ def _assemble(
         errors=tuple(filter(None, [*(part.error for part in parts), *errors])),
         recorded=sum(map(is_counted, record.entries.values())),
         first=not any(entry.uid for entry in record.entries.values()),
+        foreign=bool(rules),
+        deployer=options.deployer,
     )
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),
@@ -198,7 +220,7 @@ def _baseline(
 
 
 def _revise(
-    renderer: Renderer,
+    renderer: Renderable,
     options: PlanOptions,
     revisions: Revisions,
     cluster: Cluster,

@@ -52,9 +52,11 @@ class Prerequisites:
         if not self._cluster.discovery.resource(ref.type, version_of(manifest)):
             if self._schemas.defined_here(manifest):
                 return f"{_NOT_YET}: its CRD comes with this change"
+            if intent.rules and not ref.built_in:
+                return f"{_NOT_YET}: the cluster does not serve its kind"
             if after_new_component and not ref.built_in:
                 return f"{_NOT_YET}: a component that it needs has to install its CRD"
-        elif ref.namespace and self._namespace_comes(ref.namespace):
+        elif ref.namespace and self._namespace_comes(ref.namespace, intent):
             self._check_elsewhere(intent)
             return f"not checked in its own namespace yet: {ref.namespace} comes with this change"
         return ""
@@ -76,9 +78,10 @@ class Prerequisites:
                 return f"{_NOT_YET}: it holds a value known after apply"
         return ""
 
-    def _namespace_comes(self, name: str) -> bool:
+    def _namespace_comes(self, name: str, intent: Intent) -> bool:
+        """Under another tool it can come from another deployer."""
         ref = ObjectRef(*NAMESPACE, "", name)
-        if name != self._stack.namespace and ref not in self._desired:
+        if name != self._stack.namespace and ref not in self._desired and not intent.rules:
             return False
         if name not in self._absent:
             try:

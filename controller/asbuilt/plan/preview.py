@@ -7,13 +7,14 @@ from functools import reduce
 
 import orjson
 
-from asbuilt.core import fieldpath
+from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.live import live_digest, substance
 from asbuilt.core.objects import Manifest, ObjectRef, version_of
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan import defaults, ownership, refusals, services
+from asbuilt.plan import defaults, ownership, refusals, services, three_way, tool_marks
+from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.intent import Intent
 from asbuilt.plan.objects import Preview
 
@@ -33,7 +34,8 @@ def preview(cluster: Cluster, intent: Intent, live: Manifest | None) -> Preview:
     for _ in range(_TRIES):
         try:
             if live is None:
-                reply = cluster.apply(intent.body(None), dry_run=True)
+                manager = intent.rules.manager if intent.rules else marks.MANAGER
+                reply = cluster.apply(intent.body(None), dry_run=True, manager=manager)
                 if reply.body["metadata"].get("resourceVersion"):
                     raise _MovedError
                 return Preview(None, reply.body, warnings=reply.warnings)
@@ -41,6 +43,8 @@ def preview(cluster: Cluster, intent: Intent, live: Manifest | None) -> Preview:
                 _check_creation(cluster, intent.body(None), live)
                 return Preview(live, intent.body(None))
             body = intent.body(live)
+            if intent.rules:
+                return _by_tool(cluster, intent, intent.rules, body, live)
             seen = _update(cluster, body, live)
             finished = seen.rewrite or seen.immutable or intent.only_existence
             return seen if finished else _taken_over(cluster, body, seen)
@@ -51,24 +55,83 @@ def preview(cluster: Cluster, intent: Intent, live: Manifest | None) -> Preview:
 
 def estimate(intent: Intent, live: Manifest | None, why: str) -> Preview:
     body = intent.body(live)
+    if live and intent.rules:
+        return Preview(live, three_way.patched(live, intent.base, body), unchecked=why)
     return Preview(live, ownership.merged_locally(live, body) if live else body, unchecked=why)
 
 
-def _update(cluster: Cluster, body: Manifest, live: Manifest) -> Preview:
+def _by_tool(
+    cluster: Cluster, intent: Intent, rules: Rules, body: Manifest, live: Manifest
+) -> Preview:
+    """What another tool's write would give."""
+    if rules.reinstall and intent.base and not tool_marks.is_kept_by_helm(live):
+        return _recreation(cluster, body, live, rules.reinstall)
+    manager, server_side = tool_marks.writer(rules, body, live)
+    if server_side:
+        seen = _applied_by(cluster, manager, intent.base, body, live)
+    else:
+        old = (rules.tool is not Tool.FLUX_HELM and three_way.last_applied(live)) or intent.base
+        old = substance(live) if tool_marks.is_overwritten(rules, body, live) else old
+        seen = _patched(cluster, body, live, three_way.patched(live, old, body))
+    why = tool_marks.recreated_because(rules, body, live)
+    if why and substance(seen.result) != substance(live):
+        return _recreation(cluster, body, live, why)
+    return replace(seen, rewrite=None, take_over=False)
+
+
+def _applied_by(
+    cluster: Cluster, manager: str, base: Manifest | None, body: Manifest, live: Manifest
+) -> Preview:
+    seen = _update(cluster, body, live, manager, base)
+    if seen.rewrite or seen.immutable:
+        return seen
+    if base and not tool_marks.has_applied(manager, live):
+        pruned = ownership.as_if_owned(seen.result, manager, base)
+        if pruned != seen.result:
+            seen = replace(_patched(cluster, body, live, pruned), warnings=seen.warnings)
+    if seen.immutable or not tool_marks.takes_over_kubectl(manager, body):
+        return seen
+    return _without(cluster, body, seen, ownership.without_kubectl(seen.result))
+
+
+def _patched(cluster: Cluster, body: Manifest, live: Manifest, candidate: Manifest) -> Preview:
+    if candidate == live:
+        return Preview(live, live)
+    if services.stops_being_headless(live, body):
+        return _replacement(cluster, body, live, ["spec.clusterIP"])
+    return _updated(cluster, body, live, candidate)
+
+
+def _recreation(cluster: Cluster, body: Manifest, live: Manifest, why: str) -> Preview:
+    return replace(_replacement(cluster, body, live, [why]), recreated=why)
+
+
+def _update(
+    cluster: Cluster,
+    body: Manifest,
+    live: Manifest,
+    manager: str = marks.MANAGER,
+    base: Manifest | None = None,
+) -> Preview:
+    def merged_locally() -> Manifest:
+        if manager == marks.MANAGER:
+            return ownership.merged_locally(live, body)
+        return three_way.patched(live, base, body)
+
     if services.stops_being_headless(live, body):
         return _replacement(cluster, body, live, ["spec.clusterIP"])
     try:
-        reply = cluster.apply(pinned(body, live, "uid"), dry_run=True)
+        reply = cluster.apply(pinned(body, live, "uid"), dry_run=True, manager=manager)
     except ApiError as error:
         if error.code == 409:
             raise _MovedError from error
         invalid = error.code == 422 and not refusals.by_admission(error)
         if invalid or refusals.names_retired_version(error):
-            return _after_refusal(cluster, body, live, error)
+            return _after_refusal(cluster, body, live, merged_locally(), error)
         raise
     merged = reply.body
     if leftovers := list(defaults.leftover_sources(merged, body)):  # not every kind refuses them
-        candidate = reduce(fieldpath.drop, leftovers, ownership.merged_locally(live, body))
+        candidate = reduce(fieldpath.drop, leftovers, merged_locally())
         return Preview(live, _try_update(cluster, candidate), candidate, take_over=True)
     if merged["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
         fresh = cluster.get(ObjectRef.of(live), version_of(live))
@@ -82,7 +145,13 @@ def _taken_over(cluster: Cluster, body: Manifest, plain: Preview) -> Preview:
     merged = plain.result
     if not ownership.takeover_due(merged):
         return plain
-    pruned = defaults.with_inherited_labels(ownership.without_leftovers(merged), merged)
+    return _without(cluster, body, plain, ownership.without_leftovers(merged))
+
+
+def _without(cluster: Cluster, body: Manifest, plain: Preview, pruned: Manifest) -> Preview:
+    """`pruned` is the plain apply's result, less the fields that are taken over."""
+    merged = plain.result
+    pruned = defaults.with_inherited_labels(pruned, merged)
     if pruned == merged:
         return replace(plain, take_over=True)
     pruned = reduce(fieldpath.drop, services.made_up(plain.live, merged, body), pruned)
@@ -99,11 +168,11 @@ def _taken_over(cluster: Cluster, body: Manifest, plain: Preview) -> Preview:
     return replace(plain, result=result, rewrite=None if same else pruned, take_over=True)
 
 
-def _after_refusal(cluster: Cluster, body: Manifest, live: Manifest, refusal: ApiError) -> Preview:
+def _after_refusal(
+    cluster: Cluster, body: Manifest, live: Manifest, candidate: Manifest, refusal: ApiError
+) -> Preview:
     """A valid object can be refused for what else the live one holds, or for being immutable."""
     _check_creation(cluster, body, live)
-    candidate = ownership.merged_locally(live, body)
-    candidate = reduce(fieldpath.drop, defaults.leftover_sources(candidate, body), candidate)
 
     def is_retired(entry: Manifest) -> bool:
         served = cluster.discovery.resource(ObjectRef.of(live).type, version_of(entry))
@@ -114,6 +183,18 @@ def _after_refusal(cluster: Cluster, body: Manifest, live: Manifest, refusal: Ap
         for entry in live["metadata"].get("managedFields") or ()
     ]
     candidate = fieldpath.put(candidate, ("metadata", "managedFields"), owners)
+    return _updated(cluster, body, live, candidate, refusal)
+
+
+def _updated(
+    cluster: Cluster,
+    body: Manifest,
+    live: Manifest,
+    candidate: Manifest,
+    refusal: ApiError | None = None,
+) -> Preview:
+    """Asks for `candidate` whole, without the defaults that stand in its way."""
+    candidate = reduce(fieldpath.drop, defaults.leftover_sources(candidate, body), candidate)
     while True:
         try:
             return Preview(live, _try_update(cluster, candidate), candidate, take_over=True)
@@ -122,6 +203,8 @@ def _after_refusal(cluster: Cluster, body: Manifest, live: Manifest, refusal: Ap
                 return _replacement(cluster, body, live, immutable)
             lighter = _without_blamed(candidate, body, error)
             if lighter == candidate:
+                if refusal is None:
+                    raise
                 raise refusal from error
             candidate = lighter
 

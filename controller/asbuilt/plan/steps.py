@@ -29,8 +29,11 @@ from asbuilt.plan import (
     refusals,
     removals,
     replacements,
+    tool_marks,
+    tool_renders,
 )
 from asbuilt.plan.configuration import CONFIG_HASH, CONFIG_KINDS, Config, Trigger
+from asbuilt.plan.deployer import Rules
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.health import vanishes
 from asbuilt.plan.intent import REPLICAS, Intent
@@ -51,7 +54,9 @@ class Stepper:
         self.live = LiveObjects(cluster)
         self.autoscalers: dict[ObjectRef, Manifest] = {}  # by their target, after this plan
         self.baseline: Mapping[ObjectRef, DesiredObject] = {}
+        self.base: Mapping[ObjectRef, Manifest] = {}  # what another tool was last asked for
         self._cluster, self._record, self._options = cluster, record, options
+        self._rules = options.rules
         self._known: dict[ObjectRef, tuple[DesiredObject, Step]] = {}
         self._other_stacks = OtherStacks(cluster, record.stack, options.dropped_elsewhere)
 
@@ -109,15 +114,17 @@ class Stepper:
         desired = self._digest(intent)
         schema = self.schemas.fingerprint(item.manifest)
         unasked = Preview(live, live or item.manifest)
-        foreign = notices.foreign_owner(live) if live else None
+        foreign = notices.foreign_owner(live) if live and not self._rules else None
         step = Step(
             intent, unasked, desired, schema, trigger, notices=(foreign,) if foreign else ()
         )
         same_intent = entry is not None and entry.desired == desired
+        if self._rules and same_intent and live is None and self._cannot_exist(item):
+            return replace(step, passive=True)
         same_intent &= not (item.unknown or item.rewritten)
         if forbidden:
             return self._refused(step, forbidden)
-        if mark := other_tools.unwritten_because(item.manifest, live):
+        if mark := tool_marks.unwritten_because(self._rules or Rules(), item.manifest, live):
             # An object that is only seeded is as it should be, until Git asks for something new.
             worth_saying = other_tools.hands_off(live) or other_tools.hands_off(item.manifest)
             told = (
@@ -131,7 +138,7 @@ class Stepper:
             return replace(step, preview=Preview(None, item.manifest), passive=True)
         if live is None:
             return step
-        if conflict := self._other_stacks.conflict(live):
+        if not self._rules and (conflict := self._other_stacks.conflict(live)):
             if intent.only_existence:
                 return replace(step, passive=True)
             return replace(step, error=Problem(conflict, item.origin))
@@ -147,16 +154,7 @@ class Stepper:
             seen = self._preview(intent, step.live)
         except (ApiError, UnknownKindError, InputError) as error:
             return self._refused(step, error)
-        if (
-            seen.live
-            and seen.immutable
-            and (why := removals.kept_because(seen.live, item.manifest))
-        ):
-            message = (
-                f"{item.ref}: {', '.join(seen.immutable)} cannot change in place, and it is never "
-                f"replaced, because {why}. Undo the change, use a new name, or annotate it "
-                f'`{marks.PRUNE}: "true"` to lose its content'
-            )
+        if message := _irreplaceable(intent, seen):
             return replace(step, error=Problem(message, item.origin))
         secrets = self._secrets(step)
         seen = replace(seen, warnings=tuple(refusals.scrub(w, secrets) for w in seen.warnings))
@@ -168,8 +166,16 @@ class Stepper:
             change = ObjectChange(
                 item.component, item.manifest["apiVersion"], item.ref, Action.UPDATE, note=note
             )
+        if change and not seen.live and item.ref in self.base and self._cannot_exist(item):
+            between = Preview(self.base[item.ref], seen.result, unchecked=seen.unchecked)
+            change = changes.describe(intent, between, entry, same_intent, self.secrecy)
         found: Iterable[Notice] = notices.about(intent, seen, entry, change)
         return replace(step, preview=seen, change=change, notices=(*step.notices, *found))
+
+    def _cannot_exist(self, item: DesiredObject) -> bool:
+        """Its absence is no drift: its tool is not in the cluster, or its name is not known."""
+        served = self._cluster.discovery.resource(item.ref.type)
+        return not served or ("metadata", "name") in item.unknown
 
     def _refused(self, step: Step, error: Exception) -> Step:
         if (
@@ -219,6 +225,11 @@ class Stepper:
         forced += trigger.forced if trigger else ()
         if item.ref.type in WORKLOADS and fieldpath.get(item.manifest, CONFIG_HASH) is MISSING:
             left_alone += (CONFIG_HASH,)
+        if rules := self._rules:  # which writes `replicas` over an autoscaler's, too
+            stack = self._record.stack
+            left_alone += tool_marks.tracking(stack, item.manifest, live)
+            base = self.base.get(item.ref)
+            return Intent(item, stack, self.schemas.of, left_alone, forced, rules, base)
         if autoscaler := self.autoscalers.get(item.ref):
             left_alone += (REPLICAS,)
             new = "uid" not in autoscaler["metadata"] and not self.live[ObjectRef.of(autoscaler)]
@@ -262,6 +273,8 @@ class Stepper:
         self.autoscalers = {scale_target(each): each for each in theirs + ours}
 
     def _digest(self, intent: Intent) -> str:
+        if self._rules:
+            return tool_renders.asked(intent.item, self._record.key)
         return keyed_digest(self._record.key, [intent.own, intent.left_alone, intent.item.unstable])
 
     def _may_change(self, ref: ObjectRef) -> bool:
@@ -271,6 +284,23 @@ class Stepper:
         if entry is None or live is None:
             return True
         return entry.desired != self._digest(self._intent(self._desired[ref], live, None))
+
+
+def _irreplaceable(intent: Intent, seen: Preview) -> str:
+    """The error for an object that cannot change in place, and is not replaced either."""
+    if not (seen.live and seen.immutable) or seen.recreated:
+        return ""
+    item, rules = intent.item, intent.rules
+    stuck = f"{item.ref}: {', '.join(seen.immutable)} cannot change in place"
+    if rules:
+        fails = f"{stuck}, so {rules.tool} will fail. Undo the change, or use a new name"
+        return "" if tool_marks.may_replace(rules, item.manifest, seen.live) else fails
+    if why := removals.kept_because(seen.live, item.manifest):
+        return (
+            f"{stuck}, and it is never replaced, because {why}. Undo the change, use a new name, "
+            f'or annotate it `{marks.PRUNE}: "true"` to lose its content'
+        )
+    return ""
 
 
 def upstream(components: Mapping[str, DesiredComponent], name: str) -> set[str]:

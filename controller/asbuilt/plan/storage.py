@@ -31,7 +31,10 @@ def assess(
     steps: Mapping[ObjectRef, Step],
     going: Sequence[Removal],
     workloads: Sequence[WorkloadChange],
+    *,
+    protects: bool = True,
 ) -> Storage:
+    """Without `protects`, another tool does the deleting, and nothing keeps a claim from it."""
     parts: list[Step | Removal] = [*steps.values(), *going]
     doom, ending = Doom(), {}
     for part in parts:
@@ -56,7 +59,7 @@ def assess(
 
     lost = {ref: cause for ref, each in claims.items() if (cause := doom.of(each, parents))}
     lost |= {r: cause for r, cause in doom.by_claim.items() if listed.get(r.namespace) is None}
-    storage = _protect(lost, claims, steps)
+    storage = _protect(lost, claims, steps) if protects else Storage()
     named = {ref: cause for ref, cause in lost.items() if cause.culprit not in storage.releasing}
     storage.notices += losses.notices(named)
     storage.notices += _left_unused(steps, ending, claims.keys() - named.keys())

@@ -7,12 +7,12 @@ from asbuilt.core.errors import Notice
 from asbuilt.core.hooks import Hook, Reason
 from asbuilt.core.objects import ObjectRef
 from asbuilt.kube.cluster import Cluster
+from asbuilt.plan.deployer import Rules
 from asbuilt.plan.hook_order import HookKey, Turn
 from asbuilt.plan.model import InstanceFate, ObjectChange, Plan
 from asbuilt.plan.objects import Removal, Step
 from asbuilt.record.model import ChartState, Record, RecordedHook
-from asbuilt.render.desired import DesiredComponent, Outputs
-from asbuilt.render.renderer import Renderer
+from asbuilt.render.desired import DesiredComponent, Outputs, Renderable
 
 __all__ = ["ChangeHooks", "ComponentWork", "Farewell", "PlanOptions", "Planned", "Removal", "Step"]
 
@@ -24,11 +24,15 @@ class PlanOptions:
     full: bool = False  # ask the server about every object, whatever the record says
     # For a render with veiled secrets: the deployed revision, veiled too. What is equal in both
     # stays as it is live.
-    baseline: Renderer | None = None
+    baseline: Renderable | None = None
     # What the controller knows of other stacks, for objects that move between them.
     wanted_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
     dropped_elsewhere: Callable[[ObjectRef], bool] = lambda _: False
     deferred_because: Callable[[ObjectRef], str] = lambda _: ""  # why a delete has to wait
+    # For a stack that another tool deploys. `baseline` then takes the place of the record.
+    rules: Rules | None = None
+    deployer: ObjectRef | None = None
+    expanded: bool = False  # the objects that deploy others get plans of their own
 
 
 @dataclass(frozen=True, slots=True)

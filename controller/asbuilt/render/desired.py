@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from asbuilt.core.errors import Notice, Origin
 from asbuilt.core.fieldpath import FieldPath
@@ -78,6 +78,7 @@ class DesiredObject:
     rewritten: tuple[FieldPath, ...] = ()  # those of `unstable` that this plan gives a new value
     unordered: tuple[Unordered, ...] = ()
     shared: bool = False  # from a chart's `crds/`, which other charts may bring too
+    implied: bool = False  # a Namespace that no file has, made because it is asked for
 
 
 class Operator(StrEnum):
@@ -142,3 +143,11 @@ class Desired:
     @property
     def objects(self) -> list[DesiredObject]:
         return [item for component in self.components for item in component.objects]
+
+
+class Renderable(Protocol):
+    """One revision of a stack."""
+
+    def render(
+        self, outputs: Outputs | None = ..., key: bytes | None = ..., revisions: Revisions = ...
+    ) -> Desired: ...

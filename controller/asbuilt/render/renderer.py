@@ -129,7 +129,9 @@ def _with_namespaces(
         if draft.create_namespace and ref not in present:
             present.add(ref)
             manifest = {"apiVersion": "v1", "kind": ref.kind, "metadata": {"name": ref.name}}
-            item = DesiredObject(ref, manifest, draft.name, draft.origin, before_hooks=True)
+            item = DesiredObject(
+                ref, manifest, draft.name, draft.origin, before_hooks=True, implied=True
+            )
             component = replace(component, objects=(item, *component.objects))
         result.append(component)
     return tuple(result)

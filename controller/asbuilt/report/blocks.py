@@ -103,7 +103,7 @@ def notes(plan: Plan) -> Iterator[str]:
     )
     yield from bullets("Rollouts already under way", rollouts)
     drift = (line for change in impact.drifted(plan) for line in _drift(change, home))
-    yield from bullets("Drift, which the apply repairs", drift)
+    yield from bullets(impact.drift_heading(plan), drift)
 
 
 def graph(plan: Plan) -> Iterator[str]:

@@ -23,6 +23,15 @@ def document(plan: Plan) -> dict[str, Json]:
         "hookChanges": [_object(change) for change in plan.hook_changes],
         "warnings": [{"code": each.code, "message": each.message} for each in plan.warnings],
         "errors": [{"message": each.message, **_origin(each.origin)} for each in plan.errors],
+        **(_foreign(plan) if plan.foreign else {}),
+    }
+
+
+def _foreign(plan: Plan) -> dict[str, Json]:
+    return {
+        "deployer": plan.deployer and _names(plan.deployer),
+        "unknown": plan.unknown,
+        **({"waits": plan.withheld or plan.waits} if plan.withheld or plan.waits else {}),
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from asbuilt.core.objects import ObjectRef
+from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.plan.model import Action, Fate, HookRun, ObjectChange, Plan, WorkloadChange
 
 # What instances do, for one of them and for several.
@@ -22,6 +22,7 @@ _RESTARTS = {
     "Recreate": "all stop, then restart",
     "Replace": "replaced: all stop, then restart",
 }
+_STRENGTH = {Fate.STALE: 1, Fate.UNKNOWN: 2, Fate.RESTARTED: 3, Fate.REMOVED: 4}
 _HOOK_VERBS = {Action.CREATE: "add", Action.UPDATE: "change", Action.DELETE: "remove"}
 _TAG = re.compile(r"^[^@]*:([\w.-]+)(?:@|$)")
 FATE_WORDS = {
@@ -47,17 +48,39 @@ class Row(NamedTuple):
 def headline(*plans: Plan) -> str:
     """Such as "3 instances restart, 2 start, 2 keep old configuration"."""
     tally: Counter[str] = Counter()
-    for plan in plans:
-        for workload in plan.workloads:
-            tally.update(_tally(workload))
+    everything = [workload for plan in plans for workload in plan.workloads]
+    # Two deployers can reach one workload, as when one of them deletes its Namespace.
+    theirs = (workload for plan in plans if plan.foreign for workload in plan.workloads)
+    strongest = {w.ref: w for w in sorted(theirs, key=lambda w: _STRENGTH.get(w.effect, 0))}
+    ours = (workload for plan in plans if not plan.foreign for workload in plan.workloads)
+    for workload in (*ours, *strongest.values()):
+        tally.update(_tally(workload))
     phrases: list[str] = []
     for name, (one, several) in _VERBS.items():
         if count := tally[name]:
             subject = f"{count:,}" if phrases else plural(count, "instance")
             phrases.append(f"{subject} {one if count == 1 else several}")
-    if phrases:
-        return ", ".join(phrases)
-    return "no changes" if all(plan.empty for plan in plans) else "no instance restarts"
+    said = ", ".join(phrases)
+    waits = {plan.waits for plan in plans if plan.workloads and not plan.unknown} or {""}
+    if said and (when := max(waits)):
+        said += f"{',' if len(waits) == 1 else '; some'} {when}"
+    if unknown := {each.ref for each in everything if each.unfollowed}:
+        what = f"what {plural(len(unknown), 'deployer')} will restart is unknown"
+        return f"{said}; {what}" if said else what
+    changing = [plan for plan in plans if not plan.empty]
+    if withheld := {plan.withheld for plan in changing if plan.withheld}:
+        if all(plan.withheld for plan in changing):
+            return min(withheld)
+        held = sum(bool(plan.withheld) for plan in changing)
+        return (
+            f"{said or 'no instance restarts'}; nothing is deployed for {plural(held, 'deployer')}"
+        )
+    return said or ("no instance restarts" if changing else "no changes")
+
+
+def title(stack: StackId, plan: Plan | None) -> str:
+    """A stack that another tool deploys is known by that tool's object."""
+    return f"{plan.deployer.kind} {stack}" if plan and plan.deployer else str(stack)
 
 
 def counts(*plans: Plan) -> str:
@@ -68,7 +91,9 @@ def counts(*plans: Plan) -> str:
         phrases.append(plural(changed, "hook change"))
     if hooks := sum(len(plan.hooks) for plan in plans):
         phrases.append(f"{plural(hooks, 'hook')} to run")
-    return ", ".join(phrases) or "no object changes"
+    return ", ".join(phrases) or (
+        "objects unknown" if any(p.unknown for p in plans) else "no object changes"
+    )
 
 
 def rows(plan: Plan) -> list[Row]:
@@ -81,7 +106,9 @@ def rows(plan: Plan) -> list[Row]:
 def stale_advice(plan: Plan) -> str:
     """The way out, where instances would miss a change to what they read at start."""
     stale = (each for each in plan.workloads if each.effect is Fate.STALE)
-    if any(reason.endswith(" changes") for each in stale for reason in each.because):
+    if not plan.foreign and any(
+        reason.endswith(" changes") for each in stale for reason in each.because
+    ):
         return "To roll such changes out, set `restartOnConfigChange: true` on the component."
     return ""
 
@@ -113,6 +140,10 @@ def caused(plan: Plan) -> list[ObjectChange]:
 
 def drifted(plan: Plan) -> list[ObjectChange]:
     return [each for each in plan.objects if each.drift or any(f.drift for f in each.fields)]
+
+
+def drift_heading(plan: Plan) -> str:
+    return f"Drift, which {'deploying this' if plan.foreign else 'the apply'} repairs"
 
 
 def drift_note(change: ObjectChange) -> str:
@@ -194,7 +225,9 @@ def _row(workload: WorkloadChange, change: ObjectChange | None) -> Row:
     fates = {*ids, workload.effect} - told_apart
     growth = _growth(workload)
     phrases = []
-    if action is Action.CREATE:
+    if workload.unfollowed:
+        phrases.append("unknown")
+    elif action is Action.CREATE:
         size = workload.size_after
         phrases.append("new" if size is None else f"new, {plural(size, 'instance')}")
     elif action is Action.DELETE:
@@ -214,5 +247,5 @@ def _row(workload: WorkloadChange, change: ObjectChange | None) -> Row:
             phrases.append("may restart")
     effect = ", ".join(phrases) + (" (drift repair)" if phrases and workload.drift else "")
     downtime = Fate.RESTARTED in fates and workload.strategy in ("Recreate", "Replace")
-    grave = downtime or Fate.STALE in fates or action is Action.DELETE
+    grave = downtime or Fate.STALE in fates or action is Action.DELETE or workload.unfollowed
     return Row(workload.ref, effect, grave, workload.because, ids, _tags(change))

@@ -31,6 +31,10 @@ class Section:
     base: str = ""  # the branch that it was merged into for the plan
 
     @property
+    def title(self) -> str:
+        return impact.title(self.stack, self.plan)
+
+    @property
     def problems(self) -> tuple[str, ...]:
         return (*self.errors, *map(str, self.plan.errors if self.plan else ()))
 
@@ -47,7 +51,7 @@ def summary(sections: Sequence[Section]) -> str:
     if broken := [each for each in sections if each.problems]:
         others = f" and {len(broken) - 1} more" if len(broken) > 1 else ""
         first = broken[0].problems[0].partition("\n")[0]
-        return f"{broken[0].stack}{others} cannot be applied: {first}"
+        return f"{broken[0].title}{others} cannot be applied: {first}"
     plans = _plans(sections)
     if all(plan.empty for plan in plans):
         return "no changes"
@@ -98,7 +102,7 @@ def _impact(sections: Sequence[Section], grain: Grain) -> Iterator[_Part]:
     if several:
         rows = (
             (
-                code(str(each.stack)),
+                code(each.title),
                 _verdict(each, "**"),
                 impact.counts(each.plan) if each.plan else "",
             )
@@ -106,7 +110,7 @@ def _impact(sections: Sequence[Section], grain: Grain) -> Iterator[_Part]:
         )
         yield (-1, 0), blocks.table(("Stack", "Instances", "Objects"), rows)
         for index, each in enumerate(sections):
-            yield (index, 0), [f"\n\n#### {code(str(each.stack))}: {_verdict(each)}"]
+            yield (index, 0), [f"\n\n#### {code(each.title)}: {_verdict(each)}"]
     errors = [list(blocks.bullets("Errors", _errors(each))) for each in sections]
     for index, each in enumerate(sections):
         if each.plan:
@@ -146,7 +150,7 @@ def _title(sections: Sequence[Section], cluster: str) -> str:
     plans, first = _plans(sections), sections[0]
     where = f" on {code(cluster)}" if cluster else ""
     if len(sections) == 1:
-        title = f"{code(str(first.stack))}{where}: {_verdict(first)}"
+        title = f"{code(first.title)}{where}: {_verdict(first)}"
     else:
         verdicts = [impact.headline(*plans)] if plans else []
         if broken := sum(bool(each.problems) for each in sections):

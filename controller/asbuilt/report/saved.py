@@ -27,6 +27,11 @@ class SavedPlan:
 
 def save(plan: Plan) -> bytes:
     """JSON. Its `plan` is what `-o json` prints, so it holds no secret value either."""
+    if plan.foreign:
+        raise InputError(
+            "this plan says what another tool would do, so it cannot be saved for `apply`; "
+            "leave out `--out`, or `--base` and `--expand`"
+        )
     content = {"plan": document(plan), "steps": _steps(plan, _VERSION)}
     saved = {"format": _FORMAT, "version": _VERSION, "checksum": digest(content), **content}
     return orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)

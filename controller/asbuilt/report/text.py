@@ -54,7 +54,10 @@ def text(plan: Plan, *, colour: bool = False, width: int | None = None) -> str:
 
 
 def _lines(plan: Plan, width: int | None) -> Iterator[_Line]:
-    title = [(str(plan.stack), "bold"), (f" on {plan.cluster}: " if plan.cluster else ": ", "")]
+    title = [
+        (impact.title(plan.stack, plan), "bold"),
+        (f" on {plan.cluster}: " if plan.cluster else ": ", ""),
+    ]
     verdict = [(impact.headline(plan), "bold")]
     if plan.errors:
         verdict = [("cannot be applied", "bold red")]
@@ -74,7 +77,7 @@ def _lines(plan: Plan, width: int | None) -> Iterator[_Line]:
         ),
         "Hooks that will run": _hooks(plan),
         "Rollouts already under way": _effects(impact.rollouts(plan), home, width),
-        "Drift, which the apply repairs": _drift(plan),
+        impact.drift_heading(plan): _drift(plan),
     }
     for heading, section in sections.items():
         if lines := list(section):
