@@ -41,3 +41,6 @@ class Recipe:
     elsewhere: str = ""
     # For a tool that upgrades only when these change, whatever else does. None: at any change.
     trigger: Json = field(default=None, repr=False)
+    # What names the installation. When this changes, the tool removes it and installs anew.
+    installation: Json = None
+    cascade: bool = True  # its objects go when the deployer itself is deleted

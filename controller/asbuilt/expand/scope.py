@@ -37,8 +37,8 @@ class Repository(Protocol):
 
 
 class Scope(Protocol):
-    """One commit's objects, then the cluster's. Catch only `AsbuiltError` around its calls: it
-    interrupts a follower that asks for an object which may be yet to be rendered."""
+    """One commit's objects, then the cluster's. If an answer changes as more is rendered, the
+    deployer is followed again."""
 
     @property
     def destination(self) -> str:
