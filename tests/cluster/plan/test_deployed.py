@@ -97,10 +97,13 @@ def test_a_field_that_leaves_git_goes_as_under_that_tool(stack, deployer, rules,
     plan, pods = deployer.plan(rules, web(env=env(D="4", A="1", C="9"))), stack.pods()
     deployer.deploy(then)
 
-    assert going(plan) == pods.keys() and not plan.warnings and not drift(plan)
+    assert going(plan) == pods.keys()
+    assert not plan.warnings
+    assert not drift(plan)
     shown, real = plan.objects[0].after, substance(stack.live(web()))
     injected = {f"{CONTAINER}.env[name=INJECTED]": ...}  # where it stands is the server's choice
-    assert "INJECTED" in str(shown) and "INJECTED" in str(real)
+    assert "INJECTED" in str(shown)
+    assert "INJECTED" in str(real)
     assert edited(shown, injected) == edited(real, injected)
     eventually(lambda: stack.pods().keys().isdisjoint(pods))
 
@@ -125,7 +128,8 @@ def test_the_base_tells_drift_and_only_flux_takes_what_kubectl_added(stack, depl
     flux, argo = deployer.plan(FLUX), deployer.plan(ARGO)
 
     assert drift(flux) == {f"{CONTAINER}.env[name=DEBUG]": "kubectl-set"}
-    assert fields(argo) == {"data.mode": ("calm", "loud")} and not argo.warnings
+    assert fields(argo) == {"data.mode": ("calm", "loud")}
+    assert not argo.warnings
 
 
 def test_what_leaves_git_is_deleted_by_that_tools_rules(stack, deployer):
@@ -136,16 +140,19 @@ def test_what_leaves_git_is_deleted_by_that_tools_rules(stack, deployer):
 
     plan = deployer.plan(FLUX)
     assert actions(plan) == {"Deployment/web": "delete", "ConfigMap/kept": "orphan"}
-    assert going(plan) == stack.pods().keys() and impact.headline(plan) == "1 instance stops"
+    assert going(plan) == stack.pods().keys()
+    assert impact.headline(plan) == "1 instance stops"
     assert set(actions(deployer.plan(ARGO)).values()) == {"delete"}
     assert len(deployer.plan(HELM, gone=True).objects) == 3
     assert not going(deployer.plan(Rules(Tool.ARGO_CD, prune=False)))
     moved = deployer.plan(FLUX, wanted_elsewhere=lambda ref: ref.kind == "Deployment")
-    assert moved.fates == {Fate.UNKNOWN: 1} and "moved" in warnings(moved)
+    assert moved.fates == {Fate.UNKNOWN: 1}
+    assert "moved" in warnings(moved)
 
     suspended = deployer.plan(Rules(Tool.FLUX_KUSTOMIZATION, suspended=True))
     assert impact.headline(suspended) == "suspended, so nothing is deployed"
-    assert "Deployment" in warnings(suspended)["suspended"] and not going(suspended)
+    assert "Deployment" in warnings(suspended)["suspended"]
+    assert not going(suspended)
     manual = deployer.plan(Rules(Tool.ARGO_CD, manual=True))
     assert impact.headline(manual) == "1 instance stops, once it is synced by hand"
 
@@ -163,7 +170,8 @@ def test_a_deleted_namespace_takes_pods_that_git_never_had(stack, deployer):
 
     plan = deployer.plan(FLUX, gone=True)
 
-    assert going(plan) == stack.pods().keys() and "cascade" in warnings(plan)
+    assert going(plan) == stack.pods().keys()
+    assert "cascade" in warnings(plan)
 
 
 def test_only_force_replaces_and_a_reinstall_replaces_all(stack, deployer):
@@ -203,7 +211,8 @@ def test_an_upgrade_draws_random_values_anew_and_runs_hooks(stack, deployer):
     eventually(lambda: stack.pods().keys().isdisjoint(pods))
     assert fields(flux)["data.revision"] == ("1", stack.live(config_map(), "data.revision"))
     assert (len(flux.hooks), len(argo.hooks)) == (0, 1)
-    assert not flux.warnings and not drift(flux)
+    assert not flux.warnings
+    assert not drift(flux)
 
 
 def test_a_deployer_that_is_not_followed_is_unknown(stack, deployer):
