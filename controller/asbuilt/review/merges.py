@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -96,7 +96,7 @@ class MergeHistory:
         if merge != span.revision and clone.has_ancestor(merge, span.revision):
             return _Place.ELSEWHERE
         heads = self._heads(pull, review)
-        if not (entry or self._touches(heads, span)):
+        if not (entry or self._touches(heads, merge, span)):
             return _Place.ELSEWHERE
         if clone.has_ancestor(span.revision, merge):
             return _Place.NEW
@@ -117,11 +117,19 @@ class MergeHistory:
         heads = dict.fromkeys((pull.head, review.head))
         return [each for each in heads if each and self._clone.find(each)]
 
-    def _touches(self, heads: Iterable[str], span: Span) -> bool:
-        mirror = self._clone.mirror
-        start = span.applied if self._clone.find(span.applied) else span.revision
-        forks = {head: mirror.merge_base(start, head) or start for head in heads}
-        return not forks or any(span.touches(mirror.changed(at, h)) for h, at in forks.items())
+    def _touches(self, heads: Sequence[str], merge: str, span: Span) -> bool:
+        """By its own changes: its branch may also hold base commits that are not applied yet."""
+        clone, mirror = self._clone, self._clone.mirror
+        start = span.applied if clone.find(span.applied) else span.revision
+        tip = merge if clone.has_ancestor(span.revision, merge) else span.revision
+        line = mirror.first_parents(start, tip, _MOST_COMMITS)
+
+        def fork_point(head: str) -> str:
+            # After a fast-forward, nothing tells its commits from those of the base.
+            before = () if head in line else (c for c in line if not mirror.is_ancestor(head, c))
+            return mirror.merge_base(next(iter(before), start), head) or start
+
+        return not heads or any(span.touches(mirror.changed(fork_point(h), h)) for h in heads)
 
     def _rebased(self, pull: PullRequest, commit: str) -> bool:
         self._clone.ensure(pull.head, pull.head_ref)
