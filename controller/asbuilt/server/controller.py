@@ -142,7 +142,7 @@ class Controller:
 
     def rights_changed(self, namespace: str, narrowed: bool) -> None:
         self._wake_stacks.rights_changed(namespace, narrowed)
-        self._wake_pulls.rights_changed()
+        self._wake_pulls.rights_changed(namespace, narrowed)
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
         return self._polling.webhook(headers, body)

@@ -39,8 +39,12 @@ class PullTriggers:
         for key in self._index.affecting(stack):
             self.post(key, Replan(stack, only_pods))
 
-    def rights_changed(self) -> None:
+    def rights_changed(self, namespace: str, narrowed: bool) -> None:
+        """A new right can mend a failed plan, and a lost one can fail a good plan."""
         for repository in self._repositories.all():
+            for stack in self._repositories.users(repository) if narrowed else ():
+                if namespace in ("", stack.namespace):
+                    self.request_replan(stack)
             for key in _open(repository):
                 self.post(key, Recheck.FAILURES)
 
