@@ -8,7 +8,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 READY := .venv/.installed-dev
 
-.PHONY: help setup demo test test-install oracle kills bench bench-metrics soak lint format generate
+.PHONY: help setup demo test test-install oracle kills faults bench bench-metrics soak lint format generate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -39,6 +39,9 @@ soak: $(READY) ## Keep a controller busy for SECONDS (600), and check that it do
 
 kills: $(READY) ## Stop an apply on either side of each write, and mend it with each revision
 	$(BIN)/pytest -m slow tests/cluster/apply/test_kills.py $(ARGS)
+
+faults: $(READY) ## Run the controller's faults that wait for a Lease or a watch to time out
+	$(BIN)/pytest -m slow tests/e2e/test_controller_timeouts.py $(ARGS)
 
 lint: $(READY) ## Check style, types and layers
 	$(BIN)/ruff check

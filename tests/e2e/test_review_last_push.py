@@ -124,6 +124,27 @@ def test_a_delete_in_a_stack_that_was_shown_as_unchanged_is_held(
         assert "Held" not in shop.reasons()
 
 
+def test_an_unshown_delete_does_not_slip_through_by_being_deferred(
+    start_controller, deploy, repository, namespace, live_image
+):
+    running = start_controller()
+    shop, bank = deploy(), deploy("bank")
+    pull = reviewed(bank, repository.propose({"bank/s.json": config_map("bank", a="1")}))
+    push(pull, {"bank/vault.json": None, "shop/bad.yaml": "a: ["})
+    pull.merge()
+    bank.sync()
+    eventually(lambda: not bank.condition("Reconciling"))
+    shop.wait("PlanFailed")
+    assert running.process.terminate() == 0
+
+    fixed = repository.push({"shop/bad.yaml": None})
+    start_controller()
+
+    shop.wait("Applied", fixed)
+    bank.wait("Held", saying=f"Deployment {namespace}/vault would be deleted")
+    assert live_image("vault")
+
+
 def test_a_review_outlasts_a_reopening_and_a_push_that_changes_no_step(
     controller, deploy, repository, live_image
 ):

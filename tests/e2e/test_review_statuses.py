@@ -7,6 +7,7 @@ import pytest
 from asbuilt.core.objects import ObjectRef
 from tests.support.commands import ASBUILT
 from tests.support.manifests import binding, manifest, rbac
+from tests.support.objects import unique
 from tests.support.pulls import catch_up, comment, status
 from tests.support.repositories import config_map
 
@@ -96,10 +97,9 @@ def test_an_edited_or_deleted_comment_is_restored(controller, shop, repository, 
 
     # Without a sync, once anything happens on the pull request. Gitea counts in seconds.
     def touched():
-        repository.api("PATCH", f"/pulls/{pull.number}", {"body": str(next(edits))})
+        repository.api("PATCH", f"/pulls/{pull.number}", {"body": unique("edit")})
         return pull.comments()
 
-    edits = iter(range(1000))
     repository.api("DELETE", path())
     eventually(touched)
     assert comment(pull) == body
@@ -135,9 +135,11 @@ def test_a_broken_stack_stays_out_of_pull_requests_that_do_not_touch_it(
     catch_up(repository, stack)
 
     assert "bank" not in comment(pull, "**Applied**")
+    # Nor does that review speak for it, and so hold a delete that a direct push may make.
+    bank.wait("Applied", repository.push({"bank/bad.yaml": None, "bank/s.json": config_map("b")}))
 
 
-def test_a_pull_request_is_planned_again_when_the_missing_right_is_granted(
+def test_a_pull_request_is_planned_again_when_a_right_is_granted_or_revoked(
     controller, shop, repository, cluster, namespace
 ):
     shop()
