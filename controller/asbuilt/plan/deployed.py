@@ -38,7 +38,7 @@ def plan_deployed(
         options, rules=rules, deployer=deployer, baseline=base and ToolRender(base, rules, deployed)
     )
     planned = make_plan(cluster, stack, ToolRender(head, rules, deployed), options)
-    if _is_overlooked(planned, rules):
+    if _is_overlooked(planned):
         rules = replace(rules, idle="it differs only in what `ignoreDifferences` names")
     elif head and rules.tool is not Tool.OTHER and _renders_anew(planned, head, base, deployed):
         revision = live + 1 if rules.tool is Tool.FLUX_HELM else 1
@@ -95,15 +95,15 @@ def _inputs(desired: Desired) -> list[str]:
     return [each.chart.inputs for each in desired.components if each.chart]
 
 
-def _is_overlooked(planned: Planned, rules: Rules) -> bool:
+def _is_overlooked(planned: Planned) -> bool:
     """Whether there are differences, and none that would start a sync."""
     changing = [step for step in planned.steps if step.change]
-    if not rules.overlooked or not changing or len(changing) != len(planned.plan.objects):
+    if len(changing) != len(planned.plan.objects) or not any(s.item.overlooked for s in changing):
         return False
     for step in changing:
         if step.action is not Action.UPDATE or not step.live or step.item.unknown:
             return False
-        paths = [path for ref, path in rules.overlooked if ref == step.ref]
+        paths = step.item.overlooked
         sides = (step.live, step.preview.result)
         before, after = (reduce(fieldpath.drop, paths, substance(side)) for side in sides)
         if before != after:

@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
-from asbuilt.core.fieldpath import FieldPath
-from asbuilt.core.objects import ObjectRef
-
 
 class Tool(StrEnum):
     FLUX_KUSTOMIZATION = "Flux's kustomize-controller"
@@ -42,9 +39,6 @@ class Rules:
     idle: str = ""  # why the tool does not act on this change at all
     reinstall: str = ""  # why all that the base has is deleted first, whatever the head has
     hooks: bool = True
-    # Differences here start no sync, though a sync writes them: Argo CD's `ignoreDifferences`.
-    # What a sync leaves alone too is a desired object's `ignored`.
-    overlooked: tuple[tuple[ObjectRef, FieldPath], ...] = ()
     release: tuple[str, str] | None = None  # a Helm release's storage namespace and name
 
     @property

@@ -73,6 +73,8 @@ def assemble(
                 draft.name,
                 raw.origin,
                 **varies._asdict(),
+                ignored=raw.ignored,
+                overlooked=raw.overlooked,
                 wave=raw.wave or role.wave,
                 before_hooks=raw.before_hooks or ref.type in (NAMESPACE, CRD),
                 shared=in_crds,

@@ -78,6 +78,8 @@ class DesiredObject:
     rewritten: tuple[FieldPath, ...] = ()  # those of `unstable` that this plan gives a new value
     unordered: tuple[Unordered, ...] = ()
     shared: bool = False  # from a chart's `crds/`, which other charts may bring too
+    # Differences here start no sync, though a sync writes them: Argo CD's `ignoreDifferences`.
+    overlooked: tuple[FieldPath, ...] = ()
     implied: bool = False  # a Namespace that no file has, made because it is asked for
 
 

@@ -30,6 +30,8 @@ class Raw:
     wave: int = 0
     before_hooks: bool = False
     moments: tuple[Moment, ...] = ()  # makes it one of the blueprint's own hooks
+    ignored: tuple[FieldPath, ...] = ()  # as in DesiredObject
+    overlooked: tuple[FieldPath, ...] = ()
 
 
 class Target(NamedTuple):

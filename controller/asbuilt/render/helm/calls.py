@@ -46,6 +46,13 @@ def calls(text: str, functions: Collection[str]) -> Iterator[Call]:
             yield from _in_action(list(_TOKEN.finditer(text, start, end)), functions)
 
 
+def tokens_in(text: str) -> Iterator[re.Match[str]]:
+    """The tokens of every action."""
+    for action in _COMMENT_OR_ACTION.finditer(text):
+        if action[1]:
+            yield from _TOKEN.finditer(text, *action.span(1))
+
+
 def redirected(text: str, functions: Collection[str]) -> str:
     edits = []
     for number, call in enumerate(calls(text, functions)):

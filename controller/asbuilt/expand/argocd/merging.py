@@ -1,0 +1,30 @@
+"""The ways in which Argo CD lays one map over another."""
+
+from asbuilt.core.objects import Json
+
+
+def patched(value: Json, patch: Json) -> Json:
+    """A JSON merge patch: maps merge, a null removes, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(value) if isinstance(value, dict) else {}
+    for key, item in patch.items():
+        if item is None:
+            result.pop(key, None)
+        else:
+            result[key] = patched(result.get(key), item)
+    return result
+
+
+def overlaid(weak: Json, strong: Json) -> Json:
+    """Maps merge, and anything else in `strong` replaces."""
+    if not (isinstance(weak, dict) and isinstance(strong, dict)):
+        return strong
+    return weak | {key: overlaid(weak.get(key), item) for key, item in strong.items()}
+
+
+def completed(own: Json, defaults: Json) -> Json:
+    """`defaults` fill in whatever `own` lacks or leaves empty."""
+    if not (isinstance(own, dict) and isinstance(defaults, dict)):
+        return own or defaults
+    return own | {key: completed(own.get(key), item) for key, item in defaults.items()}
