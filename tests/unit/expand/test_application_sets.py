@@ -10,6 +10,7 @@ from asbuilt.expand.argocd.generators import Cluster
 from asbuilt.expand.argocd.spec import FINALIZER, parsed
 from asbuilt.expand.argocd.templates import Templates
 from asbuilt.render.source import Source, Tree
+from tests.support import commands
 
 pytestmark = pytest.mark.usefixtures("tools")
 ORIGIN = Origin("set.yaml", 1, 1)
@@ -32,6 +33,7 @@ def made(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     (tmp_path / "apps/empty").mkdir()
+    commands.run("git", "init", tmp_path, code=0)
 
     def make(generator, name, **more):
         spec = {"generators": [yaml.safe_load(generator)], "goTemplate": "{{." in name}
