@@ -17,6 +17,8 @@ clusterName: ""
 shard: ""
 # Hosts that blueprints may reach for remote bases, chart repositories and image checks.
 allowHosts: []
+# Each FROM=TO rewrites the start of chart, registry and Git addresses.
+mirrors: []
 # Let Stacks name repositories on the controller's own disk.
 allowLocalRepos: false
 # Stacks that are planned at the same time.

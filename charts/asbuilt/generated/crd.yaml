@@ -207,6 +207,10 @@ spec:
                 type: string
                 default: auto
                 description: manual holds every change; never gives comments and metrics only.
+              expand:
+                default: false
+                description: Follow Flux's and Argo CD's objects to what they deploy.
+                type: boolean
               review:
                 enum:
                 - guard
@@ -258,6 +262,9 @@ spec:
             required:
             - source
             type: object
+            x-kubernetes-validations:
+            - message: "expand needs `apply: never`, since Flux or Argo CD does the deploying"
+              rule: "!has(self.expand) || !self.expand || self.apply == 'never'"
           status:
             properties:
               observedGeneration:

@@ -39,6 +39,9 @@ spec:
             {{- range .Values.allowHosts }}
             - {{ printf "--allow-host=%s" . | quote }}
             {{- end }}
+            {{- range .Values.mirrors }}
+            - {{ printf "--mirror=%s" . | quote }}
+            {{- end }}
             {{- if .Values.allowLocalRepos }}
             - --allow-local-repos
             {{- end }}

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from asbuilt.blueprint.union import Model, Union
 from asbuilt.core.durations import PART
@@ -114,7 +114,15 @@ class Dependency(Model):
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
 
 
+_ONLY_OBSERVES = _rule(
+    "!has(self.expand) || !self.expand || self.apply == 'never'",
+    "expand needs `apply: never`, since Flux or Argo CD does the deploying",
+)
+
+
 class StackSpec(Model):
+    model_config = ConfigDict(json_schema_extra=_ONLY_OBSERVES)
+
     source: GitSource
     forge: ForgeChoice | None = Field(
         default=None, description="Where pull requests are. Inferred for the public hosts."
@@ -134,6 +142,9 @@ class StackSpec(Model):
     apply: ApplyMode = Field(
         ApplyMode.AUTO,
         description="manual holds every change; never gives comments and metrics only.",
+    )
+    expand: bool = Field(
+        False, description="Follow Flux's and Argo CD's objects to what they deploy."
     )
     review: Mode = Field(Mode.GUARD, description="Which steps must have been shown in a comment.")
     drift: Literal["heal", "report"] = Field("heal", description="What to do about hand edits.")

@@ -78,6 +78,13 @@ def track(
         str | None, typer.Option(metavar="NAME", help="For Git, where the token has a user name.")
     ] = None,
     yes: Yes = False,
+    expand: Annotated[
+        bool | None,
+        typer.Option(
+            "--expand/--no-expand",
+            help="Follow Flux's and Argo CD's objects. It implies `--apply never`.",
+        ),
+    ] = None,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
@@ -94,6 +101,8 @@ def track(
     source: Manifest = {"url": url} | ({"path": path} if path else {})
     source |= {"ref": {"branch": branch}} if branch else {}
     spec: Manifest = {"source": source}
+    spec |= {"apply": ApplyName.NEVER.value} if expand else {}
+    spec |= {} if expand is None else {"expand": expand}
     spec |= {"apply": apply.value} if apply else {}
     spec |= {"forge": {forge.value: {"apiURL": api_url} if api_url else {}}} if forge else {}
     spec |= {"interval": interval} if interval else {}
@@ -122,6 +131,12 @@ def track(
     if not tracking.has_forge(objects[-1]) and "forge" not in objects[-1]["spec"]:
         print(
             "warning: pull requests will get no comments; that needs --forge and --token-file",
+            file=sys.stderr,
+        )
+    if expand and not (role or earlier):
+        print(
+            f"warning: its account has rights in {stack_id.namespace} only, and what is deployed "
+            "elsewhere cannot be planned; give it more, as with --role cluster-admin",
             file=sys.stderr,
         )
     if cluster is None:

@@ -20,7 +20,7 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 
 _RBAC = "rbac.authorization.k8s.io"
 _MANAGER = "asbuilt-track"
-_TRACKED = ("source", "forge", "apply", "interval")
+_TRACKED = ("source", "forge", "apply", "interval", "expand")
 
 
 class Earlier(NamedTuple):
@@ -81,6 +81,11 @@ def bundle(
     if secret:
         source |= {"secretRef": {"name": f"{name}-git"}}
     spec = kept.spec | spec | {"source": source}
+    if spec.get("expand") and spec.get("apply") != "never":
+        raise InputError(
+            "a Stack that expands leaves the deploying to Flux or Argo CD, so it needs "
+            "`--apply never`; to have asbuilt deploy, give `--no-expand`"
+        )
     credentials = {**kept.secret, **secret}
     account = _checked(spec, credentials).service_account_name
     role = role or (None if earlier else "admin")

@@ -56,6 +56,15 @@ class Mirror:
         self.commit_time = functools.lru_cache(_REMEMBERED)(self._commit_time)
         self.first_parents = functools.lru_cache(16)(self._first_parents)
 
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def default_branch(self) -> str:
+        """As of the last fetch."""
+        return self._default_branch
+
     def fetch(self) -> Refs:
         with self._fetching:
             if self.damaged or self._fetch_into(self._folder).status != 0:
@@ -138,6 +147,11 @@ class Mirror:
             raise MergeConflictError("the branch shares no history with its base; rebase it")
         self.sound(result)
         return tree
+
+    def parent(self, commit: str) -> str | None:
+        """Its first, which for a merge is the branch that was merged into."""
+        found = self.attempt("rev-parse", "--verify", "-q", "--end-of-options", f"{commit}^")
+        return found.text if found.status == 0 else None
 
     def merge_base(self, base: str, head: str) -> str | None:
         result = self.attempt("merge-base", "--end-of-options", base, head)

@@ -32,15 +32,18 @@ def plan_deployed(
 ) -> Planned:
     """`head` is None for a deployer that is gone. Its render errors are raised."""
     base = options.baseline
+    if options.merged:
+        rules = replace(rules, reinstall="", suspended=False, manual=False)
     live = 0 if rules.reinstall else _release_revision(cluster, rules) or int(base is not None)
     deployed = max(live, 1)
     options = replace(
         options, rules=rules, deployer=deployer, baseline=base and ToolRender(base, rules, deployed)
     )
     planned = make_plan(cluster, stack, ToolRender(head, rules, deployed), options)
+    runs_charts = rules.tool is not Tool.OTHER and not options.merged
     if _is_overlooked(planned):
         rules = replace(rules, idle="it differs only in what `ignoreDifferences` names")
-    elif head and rules.tool is not Tool.OTHER and _renders_anew(planned, head, base, deployed):
+    elif head and runs_charts and _renders_anew(planned, head, base, deployed):
         revision = live + 1 if rules.tool is Tool.FLUX_HELM else 1
         planned = make_plan(cluster, stack, ToolRender(head, rules, revision, True), options)
     return replace(planned, plan=_when(planned.plan, rules))

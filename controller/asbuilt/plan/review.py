@@ -52,6 +52,10 @@ def steps(plan: Plan) -> Steps:
     }
 
 
+def shown_objects(shown: Steps) -> frozenset[ObjectRef]:
+    return frozenset(ObjectRef(*key.split("/", 3)) for key in shown.get(_OBJECTS, ()))
+
+
 def differences(plan: Plan, shown: Sequence[Steps]) -> tuple[str, ...]:
     """Each object, value or hook of `plan` that none of `shown` has. No steps mean "no change"."""
     return hold_reasons(plan, shown or [{}], False, Mode.STRICT)

@@ -29,6 +29,7 @@ class Section:
     errors: tuple[str, ...] = ()  # why there is no plan
     head: str = ""  # the pull request's commit
     base: str = ""  # the branch that it was merged into for the plan
+    parts: tuple[Plan, ...] = ()  # its deployers' plans, each shown as a section in its place
 
     @property
     def title(self) -> str:
@@ -48,6 +49,7 @@ def summary(sections: Sequence[Section]) -> str:
     """One plain line, for a commit status."""
     if not sections:
         return "affects no stack"
+    sections = _by_deployer(sections)
     if broken := [each for each in sections if each.problems]:
         others = f" and {len(broken) - 1} more" if len(broken) > 1 else ""
         first = broken[0].problems[0].partition("\n")[0]
@@ -62,7 +64,7 @@ def comment(sections: Sequence[Section], cluster: str, limit: int = DEFAULT_LIMI
     """At most `limit` bytes, of which some are left for the outcomes after the merge."""
     if not sections:
         return f"{marker(cluster)}\n\nThis no longer affects any stack on {code(cluster)}.\n"
-    sections = sorted(sections, key=lambda each: (not each.problems, each.stack))
+    sections = sorted(_by_deployer(sections), key=lambda each: (not each.problems, each.stack))
     top = marker(cluster) + _title(sections, cluster)
     room = limit - size(top + SHORTENED) - 1 - min(limit // 5, 1500 + 200 * len(sections))
     for grain in Grain:
@@ -82,6 +84,14 @@ def comment(sections: Sequence[Section], cluster: str, limit: int = DEFAULT_LIMI
 
 def size(text: str) -> int:
     return len(text.encode())
+
+
+def _by_deployer(sections: Sequence[Section]) -> list[Section]:
+    return [
+        part
+        for each in sections
+        for part in [Section(p.stack, p, (), each.head, each.base) for p in each.parts] or [each]
+    ]
 
 
 def _fill(parts: Iterable[_Part], room: int) -> tuple[list[tuple[_Place, str]], int]:

@@ -23,6 +23,10 @@ class Stage(StrEnum):
     APPLIED = "applied"
     FAILED = "failed"
     SKIPPED = "skipped"
+    # Where another tool deploys
+    WAITING = "waiting"
+    LIVE = "live"
+    UNKNOWN = "unknown"
 
 
 _TITLES = {
@@ -31,6 +35,9 @@ _TITLES = {
     Stage.APPLIED: "✅ **Applied**",
     Stage.FAILED: "❌ **Failed**",
     Stage.SKIPPED: "**Not applied**",
+    Stage.WAITING: "⏳ **Merged, not live yet**",
+    Stage.LIVE: "✅ **Live**",
+    Stage.UNKNOWN: "❔ **Not known whether all is live**",
 }
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
+from asbuilt.plan.model import Plan
 from asbuilt.report.markdown import Section
 from asbuilt.review.affected import Candidate
 from asbuilt.stacks.claims import Answers, Proposed
@@ -100,7 +101,8 @@ class Proposal:
 
     def _section(self, pull: PullRequest, stack: Candidate, answers: Answers) -> Section | None:
         definition, clone, merge = stack.definition, stack.clone, stack.merge
-        deployed = stack.applied if stack.applied and clone.find(stack.applied) else merge.base
+        is_applied = stack.applied and not definition.expand and clone.find(stack.applied)
+        deployed = stack.applied if is_applied else merge.base
         with self._timed(definition.id):
             prepared = self._planner.prepare(definition)
             found = self._planner.preview(
@@ -108,8 +110,17 @@ class Proposal:
             )
         self._wanted[definition.id] = found.wanted
         plan = found.plan
-        if plan.empty or (plan.only_drift and not plan.errors):
+        if definition.expand:  # what is the same at the base has not even been planned
+            parts = tuple(each for each in found.parts if each.deployer or _is_news(each))
+            section = Section(definition.id, plan, (), pull.head, pull.base, parts)
+            return section if parts else None
+        if not _is_news(plan):
             return None
         if not (stack.is_surely_touched or found.rendering.files.touches(merge.paths)):
             return None  # what differs is the stack's own backlog
         return Section(definition.id, plan, (), pull.head, pull.base)
+
+
+def _is_news(plan: Plan) -> bool:
+    unknown = plan.foreign and plan.unknown
+    return not plan.empty and bool(plan.errors or unknown or not plan.only_drift)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
 from asbuilt.git.identity import RepositoryId
 
@@ -33,6 +34,10 @@ class StackDefinition:
     helm_lookup: bool = False
     verify_images: bool = False
     generation: int = 0  # moves with any edit of what it came from
+    observed: bool = False  # asbuilt never applies it, so something else does
+    expand: bool = False
+    url: str = ""  # with `branch`, what a deployer calls this repository
+    branch: str = ""
 
     @classmethod
     def of(cls, stack: StackResource) -> Self:
@@ -47,6 +52,10 @@ class StackDefinition:
             spec.helm_lookup,
             spec.verify_images,
             stack.generation,
+            observed=spec.apply is ApplyMode.NEVER,
+            expand=spec.expand and spec.apply is ApplyMode.NEVER,
+            url=spec.source.url,
+            branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
         )
 
     def is_under(self, paths: tuple[str, ...]) -> bool:

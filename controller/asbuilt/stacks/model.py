@@ -1,6 +1,6 @@
 """A stack's plan, with what a controller has to know beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,6 +9,7 @@ from asbuilt.core.objects import ObjectRef, annotations
 from asbuilt.plan.model import Action, Plan
 from asbuilt.plan.work import Planned
 from asbuilt.record.model import Record
+from asbuilt.stacks.progress import Progress
 from asbuilt.stacks.rendering import Rendering
 
 Refs = frozenset[ObjectRef]
@@ -31,6 +32,9 @@ class StackPlan:
     with_deletes: "StackPlan | None" = None
     awaited: str = ""  # a stack that may be letting go of what this one wants
     work: Planned | None = field(default=None, repr=False)  # for the apply
+    # With `expand`: a plan for each deployer with changes, and how far they are since a commit.
+    parts: tuple[Plan, ...] = ()
+    progress_since: Callable[[str], Progress] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, planned: Planned, rendering: Rendering) -> Self:

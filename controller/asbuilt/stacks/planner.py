@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from asbuilt.core.secret_data import texts_of
 from asbuilt.core.urls import is_allowed
 from asbuilt.git.clone import Clone
 from asbuilt.kube.cluster import Cluster
+from asbuilt.plan.deployer import Rules
 from asbuilt.plan.model import Plan
 from asbuilt.plan.planner import Planned, PlanOptions, make_plan, plan_destroy
 from asbuilt.record import store
@@ -48,7 +49,14 @@ class Prepared:
 
 
 class StackPlanner:
-    def __init__(self, access: Access, cluster_name: str, allowed_hosts: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        access: Access,
+        cluster_name: str,
+        allowed_hosts: tuple[str, ...],
+        mirrors: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self._mirrors = mirrors
         self._access, self._cluster_name, self._allowed_hosts = access, cluster_name, allowed_hosts
 
     def settings(self, definition: StackDefinition) -> str:
@@ -104,6 +112,9 @@ class StackPlanner:
             self._renderer(stack, clone, clone.mirror.tree(deployed), earlier, veiled=True) as old,
         ):
             options = replace(self._options(head, answers), baseline=old)
+            if stack.definition.observed:
+                is_new = not (old.source.root / old.source.path.lstrip("/")).exists()
+                options = replace(options, rules=Rules(), baseline=None if is_new else old)
             planned = self._make(stack, clone, tree, renderer, options)
         files = renderer.files_read or FilesRead()
         found = StackPlan.of(planned, Rendering(head, head, stack.settings, files))
@@ -160,6 +171,7 @@ class StackPlanner:
                 veiled=veiled,
                 lookup=(lambda: access.cluster(target).kubeconfig()) if looks_up else None,
                 read_secret=lambda name: texts_of(access.secret(target, name)),
+                mirrors=self._mirrors,
             )
             facts = functools.partial(access.facts, target)
             yield Renderer(source, definition.id, stack.inputs, facts, options, earlier=last)
@@ -228,6 +240,8 @@ def _deferring(
 
 
 def _doubts(found: StackPlan, answers: Answers) -> dict[ObjectRef, str]:
+    if found.plan.foreign:  # the other tool waits for nobody
+        return {}
     recorded = sorted(found.deletes & found.record.entries.keys())
     return {ref: why for ref in recorded if (why := _doubt(ref, answers))}
 

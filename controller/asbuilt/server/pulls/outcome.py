@@ -42,7 +42,8 @@ class Outcomes:
         for name, entry in review.entries.items():
             stack = self._stacks.own(name)
             if stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
-                review = review.with_outcome(unsaid, done=stack.spec.apply is ApplyMode.NEVER)
+                is_last = stack.spec.apply is ApplyMode.NEVER and not stack.spec.expand
+                review = review.with_outcome(unsaid, done=is_last)
         self._reviews.put(review)
         state.told = []
 
@@ -58,7 +59,9 @@ class Outcomes:
     def remind(self, review: Review) -> None:
         """A stack can pass a commit before the forge calls it a merge."""
         for stack, entry in review.entries.items():
-            if not entry.done and self._has_passed(stack, review.merge_commit):
+            told = entry.outcome
+            unchecked = told and told.stage is Stage.WAITING and not told.details
+            if not entry.done and (unchecked or self._has_passed(stack, review.merge_commit)):
                 self._request_replan(stack)
 
     def is_needed(self, review: Review, now: float) -> bool:
@@ -112,6 +115,10 @@ def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Ou
             why = f"the Stack was {how} during the apply; part of it may be live"
             return replace(told, stage=Stage.SKIPPED, details=(why,))
         return None
+    if spec.expand:  # until its next plan says more
+        return Outcome(stack.id, Stage.WAITING, merge_commit) if merge_commit and not told else None
+    if told and told.stage is Stage.WAITING:
+        return replace(told, stage=Stage.UNKNOWN, details=("the Stack no longer expands",))
     if spec.apply is ApplyMode.NEVER:
         why = "the Stack has `apply: never`"
     elif spec.suspend or spec.pin:

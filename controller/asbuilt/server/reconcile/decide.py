@@ -228,7 +228,14 @@ def _is_rollback(spec: StackSpec, state: StackState) -> bool:
 
 
 def _difference(plan: Plan) -> str:
-    return "the cluster matches Git" if plan.empty else f"{impact.counts(plan)}: {_names(plan)}"
+    if plan.empty:
+        return "the cluster matches Git"
+    if not plan.foreign:
+        return f"{impact.counts(plan)}: {_names(plan)}"
+    said = [f"{impact.counts(plan)}: {_names(plan)}"] if plan.objects else []
+    doubts = [each.message for each in plan.warnings if each.code in ("not-followed", "refused")]
+    said += [f"not known: {listed(doubts)}"] if doubts else []
+    return "; ".join(said) or impact.headline(plan)
 
 
 def _names(plan: Plan) -> str:

@@ -103,13 +103,16 @@ class Executor:
             stack.id, Claim(wanted, frozenset(record.entries), rendering, stack.uid)
         )
         owned = (ref for ref, entry in record.entries.items() if not entry.hook)
+        awaited = {ref: exists for each in made.arrivals for ref, exists in each.seen.items()}
+        for each in made.arrivals:
+            self._tell(each.key, each.outcome, each.done)
         self._watches.follow(
             (stack.id, "objects"),
-            {*planned.objects, *owned, *record.unconfirmed, head_of(stack.id)},
+            {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(stack.id)},
             lambda: self._request_replan(stack.id),
             since=began,
             with_status=planned.output_sources,
-            existing=planned.existing,
+            existing=planned.existing.union(filter(awaited.get, awaited)),
         )
         observed = None
         if stack.spec.apply is ApplyMode.NEVER:  # only those that its own account has seen

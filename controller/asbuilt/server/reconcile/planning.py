@@ -7,6 +7,7 @@ from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import StackId
 from asbuilt.instances.metrics import Metrics, Step
+from asbuilt.review.arrivals import arrivals
 from asbuilt.review.gate import Reviews
 from asbuilt.review.merges import Span
 from asbuilt.review.store import ReviewStore
@@ -63,7 +64,9 @@ class Planning:
             self._metrics.failed(Step.PLAN, stack.id)
         reviews = self._find_reviews(task, repository, planned.rendering.files.touches)
         unpinned = self._unpinned(task, repository, prepared) if stack.spec.pin else ""
-        return PlanMade(planned, answers, reviews, unpinned)
+        commented = self._reviews.of_project(repository.project).values()
+        merges = tuple(arrivals(planned, repository.clone, commented)) if definition.expand else ()
+        return PlanMade(planned, answers, reviews, unpinned, merges)
 
     def _find_reviews(
         self, task: PlanTask, repository: Repository, touches: Callable[[tuple[str, ...]], bool]

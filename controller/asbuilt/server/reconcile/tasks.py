@@ -9,6 +9,7 @@ from enum import Enum, auto
 from asbuilt.api.resource import StackResource
 from asbuilt.apply.model import Outcome
 from asbuilt.core.objects import ObjectRef
+from asbuilt.review.arrivals import Arrival
 from asbuilt.review.gate import Reviews
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.stacks.claims import Answers
@@ -56,6 +57,7 @@ class PlanMade:
     answers: Answers
     reviews: Reviews = field(default_factory=Reviews)
     unpinned: StackPlan | str = ""  # for a pinned Stack: the head's plan, or why it has none
+    arrivals: tuple[Arrival, ...] = ()  # how merges stand, where another tool deploys them
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,3 +14,4 @@ class Settings:
     allowed_hosts: tuple[str, ...] = ()
     allow_local_repos: bool = False
     git_timeout: float = 20.0
+    mirrors: tuple[tuple[str, str], ...] = ()  # the start of an address, and what replaces it
