@@ -23,6 +23,7 @@ from asbuilt.cli.options import (
     InputFiles,
     InputValues,
     Kubeconfig,
+    Mirrors,
     Namespace,
     StackName,
     Yes,
@@ -69,6 +70,7 @@ def apply(
     cluster_name: ClusterName = "",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    mirror: Mirrors = None,
 ) -> None:
     """Show the plan, ask, apply it, and wait until it is ready."""
     from asbuilt.client.managed import refuse_if_managed
@@ -81,7 +83,7 @@ def apply(
     saved = _load(plan_file) if plan_file else None
     cluster = Cluster.connect(kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror
     )
     refuse_if_managed(cluster, stack_id)
     options = PlanOptions(cluster_name, revision_of(path), full)

@@ -2,20 +2,28 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from asbuilt.cli.expand import Flags, baseline_of, expansion_of, show_all
 from asbuilt.cli.options import (
+    Base,
     BlueprintPath,
     Context,
+    Destination,
+    Expand,
     InputFiles,
     InputValues,
     Kubeconfig,
+    Mirrors,
     Namespace,
+    Repositories,
     StackName,
+    mirror_pairs,
 )
 from asbuilt.cli.render import open_renderer
 from asbuilt.core.errors import InputError
@@ -24,6 +32,7 @@ if TYPE_CHECKING:
     from asbuilt.core.objects import StackId
     from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.model import Plan
+    from asbuilt.plan.work import PlanOptions
     from asbuilt.render.renderer import Renderer
 
 Full = Annotated[
@@ -65,16 +74,30 @@ def diff(
     cluster_name: ClusterName = "",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    expand: Expand = False,
+    base: Base = None,
+    mirror: Mirrors = None,
+    repository: Repositories = None,
+    destination: Destination = "",
 ) -> None:
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
     from asbuilt.kube.cluster import Cluster
+    from asbuilt.plan.deployer import Rules
     from asbuilt.plan.planner import PlanOptions, make_plan
 
+    flags = Flags(expand, base, repository, destination)
+    flags.check(base_alone=True)
+    if expand and out:
+        raise InputError("--out saves a plan for `apply`, and what --expand plans is never applied")
     cluster = Cluster.connect(kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror
     )
     options = PlanOptions(cluster_name, revision_of(path), full)
+    if expand:
+        raise typer.Exit(_diff_expanded(cluster, renderer, flags, options, output))
+    if base is not None:
+        options = replace(options, baseline=baseline_of(renderer, base), rules=Rules())
     plan = make_plan(cluster, stack_id, renderer, options).plan
     show(plan, output)
     if plan.errors:
@@ -82,6 +105,21 @@ def diff(
     if out:
         _save(plan, out)
     raise typer.Exit(0 if plan.empty else 1)
+
+
+def _diff_expanded(
+    cluster: "Cluster", renderer: "Renderer", flags: Flags, options: "PlanOptions", view: View
+) -> int:
+    from asbuilt.expand.planning import plan_expanded
+    from asbuilt.kube.facts import cluster_name
+
+    options = replace(options, cluster_name=options.cluster_name or cluster_name(cluster))
+    expansion = expansion_of(renderer, flags, cluster)
+    plans = [plan for plan, _ in plan_expanded(cluster, expansion, options)]
+    show_all(plans, expansion, view, options.cluster_name)
+    if refused := next((plan for plan in plans if plan.errors), None):
+        raise InputError(f"{refused.deployer or refused.stack} would fail: {refused.errors[0]}")
+    return 0 if all(plan.empty for plan in plans) else 1
 
 
 def renderer_for(
@@ -92,12 +130,14 @@ def renderer_for(
     input_files: list[Path] | None,
     input_values: list[str] | None,
     helm_lookup: bool,
+    mirrors: list[str] | None = None,
 ) -> "tuple[StackId, Renderer]":
     from asbuilt.kube.facts import cluster_facts
     from asbuilt.render.access import cluster_options
 
     namespace = namespace or cluster.default_namespace
     options = cluster_options(cluster, namespace, lookup=helm_lookup)
+    options = replace(options, mirrors=mirror_pairs(mirrors))
     return open_renderer(
         path, stack, namespace, input_files, input_values, lambda: cluster_facts(cluster), options
     )

@@ -1,5 +1,6 @@
 """Options that several commands share, and the lookups that go with them."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,6 +41,51 @@ InputValues = Annotated[
     list[str] | None, typer.Option("--input", metavar="KEY=VALUE", help="One input.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Expand = Annotated[
+    bool, typer.Option("--expand", help="Follow Flux's and Argo CD's objects to what they deploy.")
+]
+Base = Annotated[
+    str | None,
+    typer.Option("--base", metavar="REF", help="What Git had before, such as origin/main."),
+]
+Mirrors = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mirror", metavar="FROM=TO", help="Rewrite the start of chart and Git URLs. Repeatable."
+    ),
+]
+Repositories = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--repository", metavar="URL", help="A URL that means this checkout. Default: its remotes."
+    ),
+]
+Destination = Annotated[
+    str,
+    typer.Option(
+        "--destination",
+        metavar="NAME",
+        show_default=False,
+        help="The Argo CD destination that this cluster is. Default: the in-cluster one.",
+    ),
+]
+
+
+def mirror_pairs(given: list[str] | None) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for number, text in enumerate(given or (), start=1):
+        start, _, to = text.partition("=")
+        if not (start and to):  # it is not repeated, since an address may hold a password
+            raise InputError(
+                f"--mirror takes FROM=TO, such as oci://ghcr.io=oci://mirror.example/ghcr, and "
+                f"number {number} is not of that form"
+            )
+        pairs.append((start, to))
+    return tuple(pairs)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "asbuilt"
 
 
 def find_stack(

@@ -5,20 +5,33 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asbuilt.cli.options import BlueprintPath, InputFiles, InputValues, StackName
-from asbuilt.core.errors import InputError
-from asbuilt.core.objects import SECRET, Manifest, StackId
+from asbuilt.cli.expand import Flags, expansion_of, note_elsewhere, tally
+from asbuilt.cli.options import (
+    Base,
+    BlueprintPath,
+    Destination,
+    Expand,
+    InputFiles,
+    InputValues,
+    Mirrors,
+    Repositories,
+    StackName,
+    mirror_pairs,
+)
+from asbuilt.core.errors import InputError, Problem
+from asbuilt.core.objects import SECRET, Manifest, ObjectRef, StackId
 from asbuilt.report.escape import visible
 
 if TYPE_CHECKING:
     from asbuilt.core.facts import ClusterFacts
     from asbuilt.core.fieldpath import FieldPath
+    from asbuilt.expand.stacks import Expansion
     from asbuilt.render.desired import Desired
     from asbuilt.render.renderer import Renderer, RenderOptions
 
@@ -37,14 +50,24 @@ def validate(
     namespace: OfflineNamespace = None,
     input_files: InputFiles = None,
     input_values: InputValues = None,
+    expand: Expand = False,
+    base: Base = None,
+    mirror: Mirrors = None,
+    repository: Repositories = None,
+    destination: Destination = "",
 ) -> None:
     """Check a blueprint and all that it renders. Needs no cluster."""
-    desired = _offline(path, stack, namespace, input_files, input_values)
-    counts = [(len(desired.components), "component"), (len(desired.objects), "object")]
-    print(
-        f"{visible(str(path))} is valid: "
-        + ", ".join(f"{n} {word}{'s' * (n != 1)}" for n, word in counts)
-    )
+    flags = Flags(expand, base, repository, destination)
+    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, flags)
+    if expand:
+        expansion = expansion_of(renderer, flags, None)
+        objects = sum(len(desired.objects) for _, desired in _followed(expansion))
+        summary = f"{tally(expansion, 'rendered')}; {objects:,} object{'s' * (objects != 1)}"
+    else:
+        desired = _rendered(renderer, path)
+        counts = [(len(desired.components), "component"), (len(desired.objects), "object")]
+        summary = ", ".join(f"{n} {word}{'s' * (n != 1)}" for n, word in counts)
+    print(f"{visible(str(path))} is valid: {summary}")
 
 
 def render(
@@ -56,12 +79,26 @@ def render(
     show_secrets: Annotated[
         bool, typer.Option("--show-secrets", help="Print the values of Secrets too.")
     ] = False,
+    expand: Expand = False,
+    base: Base = None,
+    mirror: Mirrors = None,
+    repository: Repositories = None,
+    destination: Destination = "",
 ) -> None:
     """Print the objects and hooks as YAML. Needs no cluster."""
+    flags = Flags(expand, base, repository, destination)
+    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, flags)
+    if not expand:
+        _print(_rendered(renderer, path), "", show_secrets)
+        return
+    for deployer, desired in _followed(expansion_of(renderer, flags, None)):
+        _print(desired, f"# deployer: {visible(str(deployer))}\n" if deployer else "", show_secrets)
+
+
+def _print(desired: "Desired", heading: str, show_secrets: bool) -> None:
     from asbuilt.core import fieldpath
     from asbuilt.core.yaml import dump
 
-    desired = _offline(path, stack, namespace, input_files, input_values)
     parts = []
     for component in desired.components:
         entries = [
@@ -75,7 +112,7 @@ def render(
         for manifest, sensitive, label, words in entries:
             shown = manifest if show_secrets else _hidden(manifest, sensitive)
             note = f"# {label}: {visible(listed)}\n" if (listed := ", ".join(words)) else ""
-            parts.append(f"---\n# component: {component.name}\n{note}{dump(shown)}")
+            parts.append(f"---\n{heading}# component: {component.name}\n{note}{dump(shown)}")
     sys.stdout.buffer.write("".join(parts).encode())
 
 
@@ -146,13 +183,37 @@ def _offline(
     namespace: str | None,
     input_files: list[Path] | None,
     input_values: list[str] | None,
-) -> "Desired":
-    _, renderer = open_renderer(path, name, namespace or "default", input_files, input_values)
-    desired = renderer.render({}, None)
-    for notice in desired.warnings:
-        print(f"warning: {visible(notice.message)} [{notice.code}]", file=sys.stderr)
+    mirrors: list[str] | None,
+    flags: Flags,
+) -> "Renderer":
+    from asbuilt.render.options import RenderOptions
+
+    flags.check()
+    options = RenderOptions(mirrors=mirror_pairs(mirrors))
+    namespace = namespace or "default"
+    return open_renderer(path, name, namespace, input_files, input_values, None, options)[1]
+
+
+def _rendered(renderer: "Renderer", path: Path) -> "Desired":
+    desired = _warned(renderer.render({}, None))
     if not any(component.objects or component.hooks for component in desired.components):
         raise InputError(f"{path} renders no objects; check the path, and what is enabled")
+    return desired
+
+
+def _followed(expansion: "Expansion") -> "Iterator[tuple[ObjectRef | None, Desired]]":
+    """Raises at the end for those that cannot be followed."""
+    for stack in expansion.stacks:
+        if stack.head:
+            yield stack.deployer, _warned(stack.head.render({}, None))
+    note_elsewhere(expansion, lambda line: print(line, file=sys.stderr))
+    if problems := [each for stack in expansion.stacks for each in stack.problems]:
+        raise InputError([Problem(f"{tally(expansion, 'rendered')}:"), *problems])
+
+
+def _warned(desired: "Desired") -> "Desired":
+    for notice in desired.warnings:
+        print(f"warning: {visible(notice.message)} [{notice.code}]", file=sys.stderr)
     return desired
 
 

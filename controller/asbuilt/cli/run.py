@@ -1,6 +1,5 @@
 """`run`: the controller."""
 
-import os
 import re
 import sys
 from enum import StrEnum
@@ -9,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from asbuilt.cli.options import Context, Kubeconfig
+from asbuilt.cli.options import Context, Kubeconfig, Mirrors, cache_folder, mirror_pairs
 from asbuilt.core.errors import InputError
 
 
@@ -64,6 +63,7 @@ def run(
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    mirror: Mirrors = None,
 ) -> None:
     """Run the controller: comment on pull requests, apply what is merged, export metrics."""
     from asbuilt.core.hashing import digest
@@ -81,21 +81,22 @@ def run(
     for host in allow_host or ():
         if not re.fullmatch(r"[\w.:-]+", host):
             raise InputError(f"--allow-host takes HOST or HOST:PORT, not {host!r}")
+    mirrors = mirror_pairs(mirror)
     text = log_format is LogFormat.TEXT or (log_format is None and sys.stderr.isatty())
     logs.configure(log_level, as_json=not text)
     cluster = Cluster.connect(kubeconfig, context)
     home = namespace or cluster.default_namespace
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "asbuilt"
     # Replicas may share a folder, since only the leader uses it. Other controllers may not.
     own = f"controller-{digest([cluster.address, home, shard])[:12]}"
     settings = Settings(
         cluster_name="-".join(filter(None, (cluster_name or facts.cluster_name(cluster), shard))),
         namespace=home,
-        cache=(cache_dir or caches).resolve() / own,
+        cache=(cache_dir or cache_folder()).resolve() / own,
         shard=shard,
         workers=workers,
         allowed_hosts=tuple(allow_host or ()),
         allow_local_repos=allow_local_repos,
         git_timeout=git_timeout,
+        mirrors=mirrors,
     )
     serve(cluster, settings, listen)

@@ -46,12 +46,12 @@ class Renderer:
         self.source = source
         self.stack = stack
         self.files_read: FilesRead | None = None  # not known until a render succeeds
-        self._inputs = inputs or Inputs()
-        tree = Tree(source, earlier._context.tree if earlier else None)
-        self._context: Context = Context(
+        self.inputs = inputs or Inputs()
+        tree = Tree(source, earlier.context.tree if earlier else None)
+        self.context: Context = Context(
             tree, stack, facts and functools.cache(facts), options or RenderOptions()
         )
-        self._open = drafter or (lambda context: open_drafter(context, source.path, self._inputs))
+        self._open = drafter or (lambda context: open_drafter(context, source.path, self.inputs))
         self._drafter: Drafter | None = None
         self._assembled: dict[str, tuple[object, DesiredComponent, list[Notice]]] = {}
         self._lock = threading.Lock()
@@ -66,11 +66,11 @@ class Renderer:
         without it, whatever is named after a sensitive value is unknown too. Without `revisions`,
         each chart is rendered as an install."""
         with self._lock:
-            self._drafter = self._drafter or self._open(self._context)
+            self._drafter = self._drafter or self._open(self.context)
             problems = Problems()
             drafts = self._drafter.drafts(outputs or {}, key, revisions, problems)
             defined = defined_scopes(raw for draft in drafts for raw in draft.main.objects)
-            scopes = Scopes(defined, self._context.facts)
+            scopes = Scopes(defined, self.context.facts)
             components, warnings = [], []
             for draft in drafts:
                 with problems.gathering(draft.origin):
@@ -84,7 +84,7 @@ class Renderer:
             components = list(with_shared_definitions(components, warnings))
             _check_unique(components, problems)
             problems.check()
-            self.files_read = self._context.tree.files_read()
+            self.files_read = self.context.tree.files_read()
             return Desired(
                 _with_namespaces(components, drafts),
                 tuple(dict.fromkeys(warnings)),

@@ -1,0 +1,160 @@
+"""What `diff`, `render` and `validate` make of `--expand`, `--base` and the flags beside them."""
+
+import atexit
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from asbuilt.cli.options import cache_folder
+from asbuilt.core.errors import InputError
+from asbuilt.core.objects import Json, ObjectRef
+from asbuilt.core.urls import split_url
+from asbuilt.report.escape import visible
+
+if TYPE_CHECKING:
+    from asbuilt.expand.stacks import Expansion
+    from asbuilt.kube.cluster import Cluster
+    from asbuilt.plan.model import Plan
+    from asbuilt.render.desired import Renderable
+    from asbuilt.render.renderer import Renderer, Source
+
+_USUAL_BRANCHES = ("main", "master")
+
+
+class Flags(NamedTuple):
+    expand: bool
+    base: str | None
+    repositories: list[str] | None
+    destination: str
+
+    def check(self, *, base_alone: bool = False) -> None:
+        given = {"--repository": self.repositories, "--destination": self.destination}
+        given["--base"] = None if base_alone else self.base
+        if not self.expand and (flag := next((name for name in given if given[name]), None)):
+            raise InputError(f"{flag} has no meaning here without --expand; add that")
+        if any(split_url(url) is None for url in self.repositories or ()):
+            raise InputError("--repository takes a Git address, such as https://host/owner/name")
+
+
+def expansion_of(renderer: "Renderer", flags: Flags, cluster: "Cluster | None") -> "Expansion":
+    """Of the path that `renderer` is for, and with its inputs and options."""
+    from asbuilt.expand.expansion import expand
+    from asbuilt.expand.settings import Checkout, Commits, Settings
+    from asbuilt.git.worktree import Worktree
+
+    source, context = renderer.source, renderer.context
+    git = Worktree(source.root)
+    commits = Commits(Checkout(source, git.commit("HEAD")))
+    if flags.base is not None:
+        old, commit = _base_source(source, flags.base)
+        commits = Commits(commits.head, Checkout(old, commit), git.changed(commit))
+    # The working tree stands for the branch that it is to be merged into.
+    merged_into = git.branch(flags.base) if flags.base else ""
+    branches = [merged_into] if merged_into else [git.branch("origin/HEAD"), *_USUAL_BRANCHES]
+    settings = Settings(
+        renderer.stack,
+        cache_folder() / "git",
+        renderer.inputs,
+        context.options,
+        cluster,
+        context.facts,
+        urls=flags.repositories or git.remotes(),
+        branches=[*branches, git.branch("HEAD")],
+        git_folder=source.root if source.in_git else None,
+        destination=flags.destination,
+    )
+    return expand(commits, settings)
+
+
+def baseline_of(renderer: "Renderer", base: str) -> "Renderable":
+    from asbuilt.expand.stacks import Failing
+    from asbuilt.render.renderer import Renderer
+
+    old, context = _base_source(renderer.source, base)[0], renderer.context
+    if not os.path.lexists(old.root / old.path):
+        return Failing()
+    return Renderer(old, renderer.stack, renderer.inputs, context.facts, context.options)
+
+
+def _base_source(source: "Source", base: str) -> "tuple[Source, str]":
+    from asbuilt.git.worktree import Worktree
+    from asbuilt.render.source import Source
+
+    git = Worktree(source.root)
+    if not source.in_git:
+        raise InputError(f"--base needs a Git repository, and {source.root} is in none")
+    if not (commit := git.commit(base)):
+        raise InputError(
+            f"--base {base!r} is no commit of this repository; check the name, and in a shallow "
+            "clone fetch it first"
+        )
+    folder = Path(tempfile.mkdtemp(prefix="asbuilt-")).resolve()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Source(git.write(commit, folder), source.path), commit
+
+
+def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, cluster: str) -> None:
+    from asbuilt.report import impact, markdown, text
+
+    if view in ("json", "yaml"):
+        from asbuilt.core.yaml import dump
+
+        value = _document(plans, expansion)
+        print(json.dumps(value, indent=2) if view == "json" else dump(value).rstrip("\n"))
+        return
+    shown = [plan for plan in plans if not plan.empty or plan.warnings]
+    if view == "markdown":
+        sections = [markdown.Section(plan.stack, plan) for plan in shown or plans]
+        print(markdown.comment(sections, cluster))
+        return
+    for plan in shown:
+        text.show(plan)
+        print()
+    note_elsewhere(expansion, print)
+    verdict = "no changes"
+    if any(plan.errors for plan in plans):
+        verdict = "cannot be applied"
+    elif not all(plan.empty for plan in plans):
+        verdict = f"{impact.headline(*plans)}; {impact.counts(*plans)}"
+    print(visible(f"{tally(expansion, 'planned')}: {verdict}"))
+    sys.stdout.flush()
+
+
+def note_elsewhere(expansion: "Expansion", say: Callable[[str], None]) -> None:
+    for ref, why in expansion.elsewhere.items():
+        say(visible(f"{ref} is left out: {why}"))
+
+
+def tally(expansion: "Expansion", verb: str) -> str:
+    unknown = sum(bool(stack.problems) for stack in expansion.stacks)
+    done = len(expansion.stacks) - unknown
+    others = {
+        "unknown": unknown,
+        "the same as at the base": len(expansion.unchanged),
+        f"for other clusters and not {verb}": len(expansion.elsewhere),
+    }
+    parts = [f"{count:,} {words}" for words, count in others.items() if count]
+    return ", ".join([f"{done:,} stack{'s' * (done != 1)} {verb}", *parts])
+
+
+def _document(plans: Sequence["Plan"], expansion: "Expansion") -> Json:
+    from asbuilt.report.document import VERSION, document
+
+    def names(ref: ObjectRef) -> dict[str, str]:
+        return {"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}
+
+    def stack(plan: "Plan") -> Json:
+        deployer = plan.deployer or ObjectRef("", "Path", *plan.stack)
+        return document(plan) | {"deployer": names(deployer), "unknown": plan.unknown}
+
+    return {
+        "version": VERSION,
+        "stacks": [stack(plan) for plan in plans],
+        "unchanged": [names(ref) for ref in expansion.unchanged],
+        "notPlanned": [names(ref) | {"why": why} for ref, why in expansion.elsewhere.items()],
+    }

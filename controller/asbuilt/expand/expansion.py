@@ -1,0 +1,166 @@
+"""Walks both commits, and tells which deployers a change concerns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from asbuilt.core.errors import InputError, Problem
+from asbuilt.core.hashing import canonical
+from asbuilt.core.objects import Kind, ObjectRef, StackId
+from asbuilt.expand import entry_path, inherited
+from asbuilt.expand.followers import FOLLOWERS
+from asbuilt.expand.objects import Live
+from asbuilt.expand.origins import written_at
+from asbuilt.expand.questions import Surroundings
+from asbuilt.expand.repositories import Repositories
+from asbuilt.expand.scope import Follower
+from asbuilt.expand.settings import Commits, Settings
+from asbuilt.expand.stacks import Expansion, Failing, Stack
+from asbuilt.expand.walk import Node, Shared, Walk
+from asbuilt.plan.deployer import Rules, Tool
+from asbuilt.render import programs
+from asbuilt.render.desired import Renderable
+from asbuilt.render.files_read import FilesRead
+
+
+def expand(
+    commits: Commits, settings: Settings, followers: Mapping[Kind, Follower] = FOLLOWERS
+) -> Expansion:
+    """Raises only if the path itself does not render, or the cluster does not answer."""
+    around = Surroundings(settings, Live(settings.cluster), Repositories(settings))
+    shared = Shared(around, followers, commits.changed)
+    root, base = entry_path.rendered(commits.head, settings), None
+    if root.problems:
+        raise InputError(root.problems)
+    if commits.base:
+        same = root.holds_at(commits.base.source, commits.changed)
+        old_root = root if same else entry_path.rendered(commits.base, settings, may_lack=True)
+        base = Walk(shared, commits.base, old_root, None, merged=True)
+    both = _Comparison(shared, Walk(shared, commits.head, root, base, merged=False), base)
+    while True:
+        for walk in filter(None, (base, both.head)):
+            walk.settle()
+        if not (more := set(both.to_open()) - shared.opened):
+            return both.expansion()
+        shared.opened.update(more)
+
+
+@dataclass(frozen=True, slots=True)
+class _Comparison:
+    shared: Shared
+    head: Walk
+    base: Walk | None
+
+    @property
+    def _old(self) -> Mapping[ObjectRef, Node]:
+        return self.base.nodes if self.base else {}
+
+    def to_open(self) -> Iterator[ObjectRef]:
+        lacking = any(
+            not each.recipe and each.questions.missed for each in self.head.nodes.values()
+        )
+        for ref, node in {**self._old, **self.head.nodes}.items():
+            if not node.recipe or node.recipe.files is None or self._is_covered(ref):
+                continue
+            if (
+                not self._is_unchanged(ref)
+                # It may give deployers that read this checkout, or the object that another lacks.
+                or self.shared.around.repositories.are_named_in(_text(node))
+                or (lacking and node.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION)
+            ):
+                yield ref
+
+    def expansion(self) -> Expansion:
+        stacks, unchanged, elsewhere = list(self._path_itself()), [], {}
+        for ref in {**self.head.nodes, **self._old}:
+            now, before = self.head.nodes.get(ref), self._old.get(ref)
+            away = [each.recipe.elsewhere if each.recipe else "" for each in (now, before) if each]
+            if all(away):
+                elsewhere[ref] = away[0]
+            elif self._is_unchanged(ref):
+                unchanged.append(ref)
+            elif not self._is_covered(ref):
+                stacks.append(self._stack(ref, now, before))
+        nodes = self.head.nodes.values()
+        read = [self.head.root.files, *(files for node in nodes for files in _files(node))]
+        if any(node.problems for node in nodes):  # it could have read anything
+            read.append(FilesRead(folders=frozenset({"."})))
+        files = FilesRead(
+            frozenset().union(*(each.files for each in read)),
+            frozenset().union(*(each.folders for each in read)),
+        )
+        wanted = frozenset(self.head.objects).union(
+            each.found.ref for each in self.head.root.objects
+        )
+        return Expansion(tuple(stacks), tuple(unchanged), elsewhere, wanted, files)
+
+    def _is_unchanged(self, ref: ObjectRef) -> bool:
+        now, before = self.head.nodes.get(ref), self._old.get(ref)
+        if not (now and before and now.recipe and before.recipe) or now.problems or before.problems:
+            return False
+        old, new = before.recipe, now.recipe
+        if (old.inputs, old.rules, old.elsewhere) != (new.inputs, new.rules, new.elsewhere):
+            return False
+        read = (*_files(now), *_files(before))
+        return not any(each.touches(self.shared.changed) for each in read)
+
+    def _is_covered(self, ref: ObjectRef) -> bool:
+        """Whether it is missing at the head only because its parent cannot be followed there."""
+        if ref in self.head.nodes or not self.base:
+            return False
+        above = (self.head.nodes.get(each.ref) for each in self.base.ancestors(ref))
+        return any(each and each.problems for each in above)
+
+    def _path_itself(self) -> Iterator[Stack]:
+        head, base = self.head, self.base
+        now = entry_path.rest(head.root, head.objects)
+        before = entry_path.rest(base.root, base.objects) if base else None
+        if base and base.root is head.root:
+            left = [{e.found.ref for e in head.root.objects} - set(w.objects) for w in (head, base)]
+            if left[0] == left[1]:
+                return
+        if now or before:
+            stack = self.shared.around.settings.stack
+            old = (before or Failing()) if base else None
+            yield Stack(stack, None, Rules(), now or Failing(), old)
+
+    def _stack(self, ref: ObjectRef, now: Node | None, before: Node | None) -> Stack:
+        stack = StackId(ref.namespace, ref.name)
+        node, walk = (now, self.head) if now else (before, self.base)
+        assert node
+        assert walk
+        if node.problems or not node.recipe:
+            return Stack(stack, ref, problems=_placed(node, walk))
+        rules = inherited.rules(ref, self.head, self.base)
+        return Stack(stack, ref, rules, _renderable(now, self.head), _renderable(before, self.base))
+
+
+def _text(node: Node) -> str:
+    return canonical(node.recipe.inputs if node.recipe else None).decode()
+
+
+def _files(node: Node) -> Iterator[FilesRead]:
+    yield node.here.files_read()
+    if node.recipe and node.recipe.files:
+        yield node.recipe.files
+    if node.rendered:
+        yield node.rendered.files
+
+
+def _renderable(node: Node | None, walk: Walk | None) -> Renderable | None:
+    if node and walk and node.problems:
+        return Failing(_placed(node, walk))
+    return node.rendered.renderer if node and node.rendered else None
+
+
+def _placed(node: Node, walk: Walk) -> tuple[Problem, ...]:
+    """Its problems, each with the deployer's name, file and line."""
+    found = node.entry.found
+    parent = walk.nodes[node.entry.owner].rendered if node.entry.owner in walk.nodes else None
+    origin = written_at(found, parent or walk.root)
+    problems = []
+    for each in node.problems:
+        words = each.message if each.origin in (None, found.origin) else str(each)
+        if node.secrets:
+            words = programs.cleaned(words, node.secrets, quoting=False)
+        problems.append(Problem(f"{found.ref}: {words}", origin))
+    return tuple(problems)

@@ -1,0 +1,96 @@
+"""Tells this checkout from other Git repositories, and gives the files of either."""
+
+import contextlib
+from collections.abc import Callable
+from functools import cached_property
+
+from asbuilt.core.errors import InputError, Origin, Problem
+from asbuilt.core.hashing import digest
+from asbuilt.core.objects import Json
+from asbuilt.core.urls import split_url
+from asbuilt.expand.fetching import Fetched, Fetcher
+from asbuilt.expand.scope import GitRef
+from asbuilt.expand.settings import Checkout, Settings
+from asbuilt.git.identity import RepositoryId
+from asbuilt.render.context import Context
+from asbuilt.render.files_read import FilesRead
+from asbuilt.render.source import Source, Tree
+
+
+class Here:
+    """This checkout, for one deployer. It knows what the deployer has read of it."""
+
+    here = True
+    identity = "this checkout"
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._tree: Tree | None = None
+
+    def tree(self, context: Context | None = None) -> Tree:
+        if context:
+            return context.tree
+        self._tree = self._tree or Tree(self._checkout.source)
+        return self._tree
+
+    def commit(self) -> str:
+        return self._checkout.commit
+
+    def files_read(self) -> FilesRead:
+        return self._tree.files_read() if self._tree else FilesRead()
+
+
+class Other:
+    here = False
+
+    def __init__(self, identity: Json, fetch: Callable[[], Fetched], origin: Origin) -> None:
+        self.identity, self._fetch, self._origin = identity, fetch, origin
+
+    def tree(self, context: Context | None = None) -> Tree:
+        return self._tree
+
+    def commit(self) -> str:
+        return self._fetched.commit
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree(Source(self._fetched.root, "."))
+
+    @cached_property
+    def _fetched(self) -> Fetched:
+        try:
+            return self._fetch()
+        except InputError as error:
+            raise InputError(Problem(str(error), self._origin)) from None
+
+
+class Repositories:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._fetcher = Fetcher(settings.cache, settings.options)
+        self._own = {found for url in settings.urls if (found := _identity(url))}
+        names = {"", "HEAD", *settings.branches}
+        self._own_refs = names | {f"refs/heads/{name}" for name in settings.branches}
+
+    def other(self, url: str, ref: GitRef, origin: Origin) -> Other | None:
+        """None if this checkout is meant."""
+        own = bool(self._own & {_identity(url), _identity(self._settings.options.mirrored(url))})
+        if own and not ref.pick and ref.name in self._own_refs:
+            return None
+
+        def fetch() -> Fetched:
+            if own and self._settings.git_folder:
+                with contextlib.suppress(InputError):  # a shallow clone lacks most refs
+                    return self._fetcher.local(self._settings.git_folder, ref)
+            return self._fetcher.remote(url, ref)
+
+        return Other([digest(url), ref.name], fetch, origin)
+
+    def are_named_in(self, text: str) -> bool:
+        return any(each.path in text.casefold() for each in self._own if each.path)
+
+
+def _identity(url: str) -> RepositoryId | None:
+    """A remote's address may hold a token, as in CI."""
+    parts = split_url(url)
+    return parts and RepositoryId(parts.host, parts.repository.casefold())

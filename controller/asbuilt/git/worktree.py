@@ -1,0 +1,64 @@
+"""The user's own checkout, asked with the user's own settings. Nothing in it is changed."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from asbuilt.core.errors import InputError
+
+
+class Worktree:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def commit(self, name: str) -> str:
+        """Empty if there is none of this name."""
+        return self._ask("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
+
+    def remotes(self) -> list[str]:
+        listed = self._ask("config", "--get-regexp", r"^remote\..*\.url$")
+        return [line.partition(" ")[2] for line in listed.splitlines()]
+
+    def branch(self, name: str) -> str:
+        """The branch that `name` is, here or on a remote. Empty if it is none."""
+        full = self._ask("rev-parse", "--verify", "-q", "--symbolic-full-name", name)
+        if full.startswith("refs/remotes/"):
+            return full.split("/", 3)[3]
+        return full.removeprefix("refs/heads/") if full.startswith("refs/heads/") else ""
+
+    def changed(self, commit: str) -> list[str]:
+        """The paths that differ between a commit and the files as they are, ignored ones too."""
+        tracked = self._run("diff", "-z", "--name-only", "--no-renames", commit, "--")
+        others = self._run("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+        return [name.rstrip("/") for name in (tracked + others).split("\0") if name]
+
+    def write(self, commit: str, folder: Path) -> Path:
+        """Writes the commit's files under `folder`, and gives their root."""
+        index = {"GIT_INDEX_FILE": str(folder / "index")}
+        whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+        (files := folder / "files").mkdir()
+        self._run(*whole, "read-tree", commit, environment=index)
+        self._run(*whole, "checkout-index", "--all", f"--prefix={files}/", environment=index)
+        return files
+
+    def _ask(self, *arguments: str) -> str:
+        try:
+            return self._run(*arguments).strip()
+        except InputError:
+            return ""
+
+    def _run(self, *arguments: str, environment: dict[str, str] | None = None) -> str:
+        try:
+            done = subprocess.run(
+                ["git", "--no-optional-locks", *arguments],
+                cwd=self._root,
+                env=os.environ | (environment or {}),
+                capture_output=True,
+            )
+        except OSError as error:
+            raise InputError(f"cannot run git: {error.strerror}; install it") from None
+        if done.returncode:
+            raise InputError(
+                f"git failed: {' '.join(done.stderr.decode(errors='replace').split())}"
+            )
+        return os.fsdecode(done.stdout)
