@@ -1,6 +1,7 @@
 """Makes a Deployment give up exactly the pods that the plan named."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 from asbuilt.apply.model import PlanOutdatedError
 from asbuilt.apply.session import Session
@@ -10,7 +11,7 @@ from asbuilt.core.readiness import READY, Readiness, State, lags
 from asbuilt.instances.model import DELETION_COST
 from asbuilt.instances.read import Reader
 from asbuilt.kube.errors import ApiError
-from asbuilt.plan.fates import leaving_rank
+from asbuilt.plan.fates import leaving_rank, runs, template
 from asbuilt.plan.model import Fate, WorkloadChange
 
 _LOWEST_COST = str(-(2**31) + 1)
@@ -36,7 +37,9 @@ def scale_down(
     except PlanOutdatedError:
         clear_costs(session, pods)
         raise
-    session.require(change.component, {change.ref: stored}, _has_shrunk)
+    # A value known after apply can have changed the template too, and that rollout is not awaited.
+    rolls = not runs(template(live), stored)
+    session.require(change.component, {change.ref: stored}, partial(_has_shrunk, rolls))
     clear_costs(session, pods)
     return stored
 
@@ -72,11 +75,11 @@ def _set_cost(session: Session, ref: ObjectRef, cost: str | None) -> None:
             raise AsbuiltError(f"cannot pick {ref} for the scale-down: {error}") from error
 
 
-def _has_shrunk(_ref: ObjectRef, live: Manifest | None) -> Readiness:
+def _has_shrunk(rolls: bool, _ref: ObjectRef, live: Manifest | None) -> Readiness:
     status = dig(live, "status") or {}
+    old = status.get("replicas", 0) - (status.get("updatedReplicas", 0) if rolls else 0)
     if live is None or (
-        not lags(live, status.get("observedGeneration", 0))
-        and status.get("replicas", 0) <= live["spec"]["replicas"]
+        not lags(live, status.get("observedGeneration", 0)) and old <= live["spec"]["replicas"]
     ):
         return READY
     return Readiness(State.PROGRESSING, "the picked pods have not left yet")

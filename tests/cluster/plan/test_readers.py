@@ -6,7 +6,7 @@ from asbuilt.core.readiness import readiness
 from tests.support import manifests as m
 from tests.support.instances import define_kind, owned_by
 from tests.support.manifests import CONTAINER, edited
-from tests.support.planning import actions, blueprint, warnings
+from tests.support.planning import actions, blueprint, going, warnings
 from tests.support.waiting import eventually
 
 SETTINGS = {"envFrom": [{"configMapRef": {"name": "settings"}}]}
@@ -85,6 +85,25 @@ def test_a_restart_that_hangs_on_an_output_in_its_configuration_is_listed(stack)
     assert actions(planned.plan)["Deployment/web"] == "update"
     assert stack.run(planned).ok
     assert stack.pods().keys().isdisjoint(before)
+
+
+def test_a_scale_down_does_not_wait_for_a_rollout_that_an_output_starts(stack):
+    def write(word, size):
+        output = {"from": {"kind": "ConfigMap"}, "fieldPath": "data.word"}
+        instance = {"image": m.IMAGE, "args": ["${{ components.source.outputs.word }}"]}
+        components = {
+            "source": {"manifests": {"paths": ["source.yaml"]}, "outputs": {"word": output}},
+            "web": {"group": {"instance": instance, "allocation": {"size": size}}},
+        }
+        source = {"source.yaml": m.config_map("source", word=word)}
+        stack.write_files(source | blueprint(components))
+        return stack.planned()
+
+    assert stack.run(write("calm", 3)).ok
+    planned = write("sandbox-unready", 1)
+    assert planned.plan.fates == {"removed": 2, "unknown": 1}
+    assert stack.run(planned, wait=False, timeout=20).ok
+    assert going(planned.plan).isdisjoint(stack.pods())
 
 
 def test_reloaders_names_are_regular_expressions(stack):
