@@ -9,7 +9,7 @@ from pathlib import Path
 import asbuilt
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.sandbox.sandbox import Sandbox
-from tests.benchmarks import command_rows, controller_rows
+from tests.benchmarks import command_rows, controller_rows, expand_rows
 from tests.benchmarks.harness import Result, finish, say, timed
 from tests.benchmarks.workload import Bench
 
@@ -19,6 +19,7 @@ ROWS = {
     "diff": command_rows.diff,
     "requests": command_rows.requests,
     "apply": command_rows.apply,
+    "expand": expand_rows.expand,
     "webhook": controller_rows.webhook,
     "idle": controller_rows.idle,
     "stacks": controller_rows.stacks,

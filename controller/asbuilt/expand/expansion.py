@@ -59,7 +59,7 @@ class _Comparison:
             not each.recipe and each.questions.missed for each in self.head.nodes.values()
         )
         for ref, node in {**self._old, **self.head.nodes}.items():
-            if not node.recipe or node.recipe.files is None or self._is_covered(ref):
+            if not node.recipe or node.needs_render or self._is_covered(ref):
                 continue
             if (
                 not self._is_unchanged(ref)
@@ -100,8 +100,12 @@ class _Comparison:
         old, new = before.recipe, now.recipe
         if (old.inputs, old.rules, old.elsewhere) != (new.inputs, new.rules, new.elsewhere):
             return False
-        read = (*_files(now), *_files(before))
-        return not any(each.touches(self.shared.changed) for each in read)
+        return not self._is_touched(ref)
+
+    def _is_touched(self, ref: ObjectRef) -> bool:
+        """Whether a file that it reads has changed."""
+        nodes = filter(None, (self.head.nodes.get(ref), self._old.get(ref)))
+        return any(each.touches(self.shared.changed) for node in nodes for each in _files(node))
 
     def _is_covered(self, ref: ObjectRef) -> bool:
         """Whether it is missing at the head only because its parent cannot be followed there."""
@@ -130,7 +134,7 @@ class _Comparison:
         assert walk
         if node.problems or not node.recipe:
             return Stack(stack, ref, problems=_placed(node, walk))
-        rules = inherited.rules(ref, self.head, self.base)
+        rules = inherited.rules(ref, self.head, self.base, touched=self._is_touched(ref))
         return Stack(stack, ref, rules, _renderable(now, self.head), _renderable(before, self.base))
 
 

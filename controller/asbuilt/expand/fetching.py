@@ -123,7 +123,13 @@ class _Git:
         return programs.run(command, self._env, self._home).decode(errors="replace")
 
     def fetch(self, *arguments: str) -> None:
-        self.run("fetch", "--quiet", "--no-tags", "--no-auto-gc", *arguments)
+        try:
+            self.run("fetch", "--quiet", "--no-tags", "--no-auto-gc", *arguments)
+        except programs.ProgramError:
+            packs = (self._home / "git" / "objects" / "pack").iterdir()
+            if any(each.stat().st_size >= settings.DOWNLOAD_BYTES for each in packs):
+                raise InputError(f"the download is past {_limit()}") from None
+            raise
 
     def check_out(self, commit: str) -> Path:
         listing = self.run("ls-tree", "-r", "--format=%(objectsize)", commit).split()
@@ -165,8 +171,6 @@ def _limit() -> str:
 
 
 def _explained(complaint: str) -> str:
-    if re.search("signal 25|File too large|File size limit", complaint):
-        return f"the download is past {_limit()}"
     said = [line for line in complaint.splitlines() if not line.startswith(("remote:", "hint:"))]
     words = re.sub("fatal: |error: ", "", " ".join(" ".join(said).split()))[:400]
     return f"{words}; check the address and the access, or give a --mirror"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from asbuilt.core.objects import ObjectRef, annotations, labels
+from asbuilt.expand.objects import Entry
 from asbuilt.expand.walk import Node, Walk
 from asbuilt.plan.deployer import Rules
 
@@ -10,7 +11,8 @@ _IDLE = "its chart's version, its values and its post-renderers are as they were
 _REINSTALL = "its release's name, one of its namespaces or its chart's name changes"
 
 
-def rules(ref: ObjectRef, head: Walk, base: Walk | None) -> Rules:
+def rules(ref: ObjectRef, head: Walk, base: Walk | None, *, touched: bool) -> Rules:
+    """`touched`: a file that it reads has changed, which no parent can hold back."""
     now, before = head.nodes.get(ref), base.nodes.get(ref) if base else None
     new, old = now and now.recipe, before and before.recipe
     if not new or new.elsewhere:
@@ -25,11 +27,17 @@ def rules(ref: ObjectRef, head: Walk, base: Walk | None) -> Rules:
         found = replace(found, reinstall=_REINSTALL)
     elif old and new.trigger is not None and old.trigger == new.trigger and old.rules == new.rules:
         found = replace(found, idle=_IDLE)
-    if not (base and now):
+    if not (base and now) or (touched and old):
         return found
     # An edit of the deployer, or of what it reads, arrives only when their own deployers act.
-    edited = [each.found.ref for each in now.questions.used if base.one(each.found.ref) != [each]]
+    edited = [each.found.ref for each in now.questions.used if _is_edited(each, base)]
     return _with_parents(found, [each for at in edited for each in _held_by(at, head, base)])
+
+
+def _is_edited(entry: Entry, base: Walk) -> bool:
+    """Whether a deployer renders it, and otherwise than at the base."""
+    before = base.objects.get(entry.found.ref)
+    return bool(entry.owner) and not (before and before.found.manifest == entry.found.manifest)
 
 
 def _held_by(ref: ObjectRef, head: Walk, base: Walk) -> list[Node]:
@@ -37,7 +45,7 @@ def _held_by(ref: ObjectRef, head: Walk, base: Walk) -> list[Node]:
     found = []
     for node in head.ancestors(ref):
         found.append(node)
-        if (before := base.nodes.get(node.ref)) and before.entry == node.entry:
+        if not _is_edited(node.entry, base):
             break
     return found
 

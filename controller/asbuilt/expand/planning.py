@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.objects import ObjectRef
 from asbuilt.expand.renders import problems_of
 from asbuilt.expand.stacks import Expansion, Stack
 from asbuilt.kube.cluster import Cluster
@@ -16,16 +17,16 @@ def plan_expanded(
     cluster: Cluster, expansion: Expansion, options: PlanOptions
 ) -> list[tuple[Plan, Planned | None]]:
     """One for each of `expansion.stacks`. One that cannot be planned is unknown."""
-    elsewhere = options.wanted_elsewhere
-    options = replace(
-        options,
-        expanded=True,
-        wanted_elsewhere=lambda ref: ref in expansion.wanted or elsewhere(ref),
-    )
+
+    def is_wanted(ref: ObjectRef) -> bool:
+        return ref in expansion.wanted or options.wanted_elsewhere(ref)
 
     def plan(stack: Stack) -> tuple[Plan, Planned | None]:
         if not (problems := stack.problems):
-            own = replace(options, baseline=stack.base)
+            own = replace(options, baseline=stack.base, expanded=True)
+            # One that is deleted takes its objects along, before a successor can take them over.
+            if stack.head:
+                own = replace(own, wanted_elsewhere=is_wanted)
             try:
                 planned = plan_deployed(
                     cluster, stack.id, stack.deployer, stack.rules, stack.head, own

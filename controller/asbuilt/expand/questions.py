@@ -56,6 +56,7 @@ class Questions:
         self._variant, self._merged = variant, merged
         self._asked: list[tuple[Callable[[], list[Entry]], Answer]] = []
         self.destination = around.settings.destination
+        self.gave_checkout = False
 
     @property
     def used(self) -> list[Entry]:
@@ -112,9 +113,10 @@ class Questions:
         return read
 
     def repository(self, url: str, ref: GitRef, origin: Origin) -> Repository:
-        return self._around.repositories.other(url, ref, origin) or self._here
+        return self._around.repositories.other(url, ref, origin) or self.checkout()
 
     def checkout(self) -> Repository:
+        self.gave_checkout = True
         return self._here
 
     def _ask(self, question: Callable[[], list[Entry]]) -> list[Entry]:

@@ -37,6 +37,11 @@ class Node:
         return self.entry.found.ref
 
     @property
+    def needs_render(self) -> bool:
+        """Whether only a render tells what it reads of this checkout, and what deployers it has."""
+        return bool(self.recipe and self.recipe.files is None and self.questions.gave_checkout)
+
+    @property
     def secrets(self) -> frozenset[str]:
         return frozenset().union(*(each.secrets for each in self.questions.used))
 
@@ -152,7 +157,7 @@ class Walk:
     def _is_due(self, node: Node) -> bool:
         if not node.recipe or node.recipe.elsewhere:
             return False
-        return node.recipe.files is None or node.ref in self._shared.opened
+        return node.needs_render or node.ref in self._shared.opened
 
     def _render(self, node: Node) -> None:
         shared, source, ref, recipe = self._shared, self.checkout.source, node.ref, node.recipe
