@@ -58,7 +58,7 @@ class _Comparison:
         lacking = any(
             not each.recipe and each.questions.missed for each in self.head.nodes.values()
         )
-        for ref, node in {**self._old, **self.head.nodes}.items():
+        for ref, node in (*self._old.items(), *self.head.nodes.items()):
             if not node.recipe or node.needs_render or self._is_covered(ref):
                 continue
             if (
