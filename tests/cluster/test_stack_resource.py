@@ -29,6 +29,7 @@ EVERY_FIELD = {
     "serviceAccountName": "deployer",
     "dependsOn": [{"name": "ingress", "namespace": "infra"}],
     "apply": "manual",
+    "expand": False,
     "review": "strict",
     "drift": "report",
     "timeout": "2h",
@@ -82,6 +83,7 @@ def test_every_field_is_kept_and_the_defaults_are_the_models(submit):
         ({"forge": {"gitea": {"apiURL": "ftp://x"}}}, "apiURL"),
         ({"interval": "0s"}, "100ms or more"),
         ({"timeout": "soon"}, "spec.timeout"),
+        ({"expand": True}, "expand needs `apply: never`"),
         ({"apply": "always"}, '"auto", "manual", "never"'),
         ({"pin": "main"}, "spec.pin"),
         ({"serviceAccountName": "kube-system:default"}, "spec.serviceAccountName"),
@@ -274,3 +276,17 @@ def test_steps_too_large_for_a_secret_count_as_not_shown(reload):
     }
     reload().put(Review(KEY, "abc", entries))
     assert reload().get(KEY).entries == {SHOP: StackReview(shown={}), small: entries[small]}
+
+
+def test_track_expand_only_observes(asbuilt, sandbox, cluster, namespace):
+    def track(*flags, code=0):
+        result = asbuilt("track", URL, "--stack=fleet", "-n", namespace, *flags, code=code)
+        cluster.discovery.forget()
+        return result.err, cluster.get(ObjectRef(*STACK, namespace, "fleet"))["spec"]
+
+    assert "--role cluster-admin" in track("--expand")[0]
+    _, spec = track("--interval=5s")
+    assert (spec["expand"], spec["apply"]) == (True, "never")
+    assert "--no-expand" in track("--apply=auto", code=2)[0]
+    _, spec = track("--apply=auto", "--no-expand")
+    assert (spec["expand"], spec["apply"]) == (False, "auto")

@@ -32,6 +32,9 @@ def plan_deployed(
 ) -> Planned:
     """`head` is None for a deployer that is gone. Its render errors are raised."""
     base = options.baseline
+    if head is None:  # a delete waits for no sync, and Flux leaves what a suspended one has
+        rules = replace(rules, prune=rules.prune and not rules.suspended)
+        rules = replace(rules, suspended=False, manual=False)
     if options.merged:
         rules = replace(rules, reinstall="", suspended=False, manual=False)
     live = 0 if rules.reinstall else _release_revision(cluster, rules) or int(base is not None)

@@ -99,7 +99,8 @@ def counts(*plans: Plan) -> str:
 def rows(plan: Plan) -> list[Row]:
     """The workloads in which the plan starts, stops or leaves behind something."""
     changes = {change.ref: change for change in plan.objects}
-    found = (_row(each, changes.get(each.ref)) for each in plan.workloads)
+    workloads = map(_by_pod, plan.workloads) if plan.foreign else plan.workloads
+    found = (_row(each, changes.get(each.ref)) for each in workloads)
     return [row for row in found if row.effect]
 
 
@@ -183,6 +184,11 @@ def plural(count: int, noun: str) -> str:
 
 def _all_drift(change: ObjectChange) -> bool:
     return all(field.drift for field in change.fields)
+
+
+def _by_pod(workload: WorkloadChange) -> WorkloadChange:
+    """Who deploys with another tool knows pods by their names, and not by our ids."""
+    return replace(workload, instances=tuple(replace(i, id=i.pod) for i in workload.instances))
 
 
 def _ids(workload: WorkloadChange, *fates: Fate) -> dict[Fate, list[str]]:

@@ -26,7 +26,9 @@ def progress(
     parts: Iterable[tuple[Plan, Planned | None]], is_served: Callable[[ObjectRef], bool]
 ) -> Progress:
     """`parts` are plans from the commit before the change. What is live shows in none of them."""
-    behind, unknown, seen = {}, [], {}
+    behind: dict[ObjectRef, str] = {}
+    seen: dict[ObjectRef, bool] = {}
+    unknown = []
     for plan, planned in parts:
         unknown += [str(each.ref) for each in plan.workloads if each.unfollowed]
         if planned is None or plan.withheld:
