@@ -1,0 +1,51 @@
+"""`diff --expand` and `diff --base`, on a repository that another tool has deployed."""
+
+import pytest
+
+from tests.support.deployers import HERE, application
+from tests.support.repositories import LocalRepository, config_map, deployment
+
+
+@pytest.fixture
+def fleet(tmp_path, namespace, kubectl):
+    repository = LocalRepository(tmp_path / "fleet")
+    repository.git("remote", "add", "origin", "git@git.example:platform/fleet.git")
+    files = {}
+    for name in ("shop", "blog", "wiki"):
+        files[f"cluster/{name}.yaml"] = application(name, name, namespace, HERE, "main")
+        files[f"{name}/web.yaml"] = deployment(name, replicas=0)
+    repository.push(files | {"shop/settings.yaml": config_map()})
+    for name in ("shop", "blog", "wiki"):
+        kubectl("apply", "-n", namespace, "-f", repository.folder / name)
+    repository.git("switch", "--quiet", "--create", "change")
+    return repository
+
+
+def actions(plan):
+    return {each["name"]: each["action"] for each in plan["objects"]}
+
+
+def test_each_changed_deployer_gets_a_plan(asbuilt, fleet, namespace):
+    diff = ("diff", fleet.folder / "cluster", "--expand", "--base", "main")
+    assert "3 the same as at the base: no changes" in asbuilt(*diff, code=0).out
+
+    broken = application("broken", "nowhere", namespace)
+    fleet.push({"cluster/blog.yaml": None, "cluster/broken.yaml": broken})
+    (fleet.folder / "shop/web.yaml").write_text(deployment("shop", 0, "registry.example/web:2"))
+    (fleet.folder / "shop/new.yaml").write_text(config_map("untracked"))
+    document = asbuilt(*diff, "-o", "json", code=1).json()
+
+    plans = {each["deployer"]["name"]: each for each in document["stacks"]}
+    assert actions(plans["shop"]) == {"shop": "update", "untracked": "create"}
+    assert actions(plans["blog"]) == {"blog": "delete"}
+    assert [name for name, plan in plans.items() if plan["unknown"]] == ["broken"]
+    assert "cluster/broken.yaml:2" in plans["broken"]["warnings"][0]["message"]
+    assert document["unchanged"] == [{"kind": "Application", "namespace": "argocd", "name": "wiki"}]
+    assert "unknown" in asbuilt(*diff, code=1).out.splitlines()[-1]
+    assert "nowhere does not exist" in asbuilt(*diff, "-o", "markdown", code=1).out
+
+
+def test_a_base_alone_shows_deletes_without_a_record(asbuilt, fleet, namespace):
+    fleet.push({"shop/web.yaml": None})
+    diff = ("diff", fleet.folder / "shop", "-n", namespace, "--base", "main", "-o", "json")
+    assert actions(asbuilt(*diff, code=1).json()) == {"shop": "delete"}
