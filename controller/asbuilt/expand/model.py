@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Self
 
-from asbuilt.core.errors import Notice, Origin
+from asbuilt.core.errors import InputError, Notice, Origin
 from asbuilt.core.objects import Json, Manifest, ObjectRef
 from asbuilt.plan.deployer import Rules
 from asbuilt.render.context import Context
@@ -44,3 +45,10 @@ class Recipe:
     # What names the installation. When this changes, the tool removes it and installs anew.
     installation: Json = None
     cascade: bool = True  # its objects go when the deployer itself is deleted
+
+    @classmethod
+    def not_here(cls, why: str) -> Self:
+        def draft(*_: object) -> Draft:
+            raise InputError(why)
+
+        return cls(why, draft, files=FilesRead(), elsewhere=why)

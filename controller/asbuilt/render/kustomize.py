@@ -38,6 +38,7 @@ class Kustomization:
         self._top = Origin(tree.name(self._survey.kustomization(folder, origin)))
         self._survey.problems.check()
         self._flags = _load_flags(self._survey, options)
+        self.files = self._survey.files
         self._read = tree.files_read().files
         self._part: Draft | None = None
 

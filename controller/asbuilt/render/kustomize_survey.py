@@ -90,6 +90,11 @@ class Survey:
             self._builds[folder, plugins] = self._total_builds - before
         return file
 
+    @property
+    def files(self) -> list[Path]:
+        """All that the build reads."""
+        return [*self._yaml_files, *self._data_files]
+
     def read(self, path: Path, origin: Origin | None = None) -> bytes:
         return self._written[path] if path in self._written else self._tree.read(path, origin)
 

@@ -46,7 +46,7 @@ class Values:
             text
             for reference in references
             if self.blueprint.is_sensitive(reference) and self.is_known(reference)
-            for text in _texts(self._real(reference))
+            for text in texts_of(self._real(reference))
         )
 
     def _real(self, reference: Reference) -> Json:
@@ -79,9 +79,9 @@ def veil(value: Json, seed: str, variant: Variant) -> Json:
     return 10_000 * (1 + other) + int(seed, 16) % 10_000
 
 
-def _texts(value: Json) -> Iterator[str]:
+def texts_of(value: Json) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_of(item)
     elif not isinstance(plain(value), bool) and (text := text_of(value)):
         yield text

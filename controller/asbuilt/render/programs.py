@@ -42,8 +42,10 @@ def run(
     stdin: bytes = b"",
     *,
     tolerant: bool = False,
+    remarks: bool = False,
 ) -> bytes:
-    """What the program printed. If `tolerant`, also when it failed."""
+    """What the program printed. If `tolerant`, also when it failed. With `remarks`, what it
+    wrote to its standard error too."""
     name = Path(command[0]).name
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
         given.write(stdin)
@@ -73,7 +75,7 @@ def run(
         )
     if process.returncode and not tolerant:
         raise ProgramError(name, complaint or f"exit status {process.returncode}")
-    return output
+    return b"\n".join((output, complaint.encode())) if remarks else output
 
 
 def environment(

@@ -21,12 +21,14 @@ from asbuilt.render.secrets import encoded
 from asbuilt.render.source import read_file
 
 _CACHE_BYTES = 64 * limits.MIB
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_PUBLISHED = re.compile(rf"v?[0-9]+\.[0-9]+\.[0-9]+\S*|{_DIGEST.pattern}")
 _UNREACHABLE = re.compile(
     r"dial tcp|connection re|i/o timeout|deadline exceeded|\b(429|50[0-4]) [A-Z]"
 )
 
 # A published version never changes. The login is part of the key, so no stack gains by another's.
-_archives: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
+_archives: LRUCache[str, tuple[bytes, str]] = LRUCache(_CACHE_BYTES, lambda each: len(each[0]))
 _archives_lock = threading.Lock()
 
 
@@ -39,6 +41,13 @@ def helm_program(origin: Origin) -> str:
 def pull(
     repo: str, name: str, version: str, secret: str | None, options: RenderOptions, origin: Origin
 ) -> bytes:
+    return pull_with_digest(repo, name, version, secret, options, origin)[0]
+
+
+def pull_with_digest(
+    repo: str, name: str, version: str, secret: str | None, options: RenderOptions, origin: Origin
+) -> tuple[bytes, str]:
+    """The archive, and from an OCI registry its manifest's digest, which `version` may be too."""
     if not re.fullmatch(r"\w[-\w./]*", name) or ".." in name:
         raise InputError(Problem(f"{name!r} is no name of a chart", origin))
     repo, name = _mirrored(repo, name, options)
@@ -54,7 +63,7 @@ def pull(
             return cached
     with tempfile.TemporaryDirectory(prefix="asbuilt-") as folder:
         try:
-            archive = _pull(program, repo.rstrip("/"), name, version, login, options, Path(folder))
+            pulled = _pull(program, repo.rstrip("/"), name, version, login, options, Path(folder))
         except programs.ProgramError as error:
             hidden = [login.get("password", ""), *re.findall("://([^/@]+)@", repo)]
             why = programs.cleaned(error.complaint, hidden, quoting=False)
@@ -65,10 +74,10 @@ def pull(
             if secret and not options.read_secret:
                 message += f" (without a cluster, the Secret {secret} is not read)"
             raise InputError(Problem(message, origin)) from None
-    if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+\S*", version) and len(archive) <= _CACHE_BYTES:
+    if _PUBLISHED.fullmatch(version) and len(pulled[0]) <= _CACHE_BYTES:
         with _archives_lock:
-            _archives[key] = archive
-    return archive
+            _archives[key] = pulled
+    return pulled
 
 
 def _mirrored(repo: str, name: str, options: RenderOptions) -> tuple[str, str]:
@@ -90,13 +99,14 @@ def _pull(
     login: Mapping[str, str],
     options: RenderOptions,
     home: Path,
-) -> bytes:
+) -> tuple[bytes, str]:
     """A login goes to Helm in files, since any process can read another's arguments."""
     env = programs.environment(home, options.allowed_hosts)
     env |= {"HELM_PLUGINS": str(home / "none"), "HELM_CACHE_HOME": str(home / "cache")}
     env |= {"HELM_REPOSITORY_CACHE": str(home / "cache")}
     (out := home / "out").mkdir()
-    command = [program, "pull", f"--version={version}", f"--destination={out}"]
+    pinned = repo.startswith("oci://") and bool(_DIGEST.fullmatch(version))
+    command = [program, "pull", f"--destination={out}", *[f"--version={version}"] * (not pinned)]
     trust = {}
     if "ca.crt" in login:
         (home / "ca.crt").write_text(login["ca.crt"])
@@ -112,7 +122,7 @@ def _pull(
             env["HELM_REGISTRY_CONFIG"] = str(home / "config.json")
         if not trust and _is_loopback(address.hostname or ""):
             command.append("--plain-http")  # as Docker does for a registry on this machine
-        command.append(f"{repo}/{name}")
+        command.append(f"{repo}/{name}" + f"@{version}" * pinned)
     else:
         entry = {"name": "source", "url": repo, **account, **trust}
         (home / "repositories.yaml").write_bytes(orjson.dumps({"repositories": [entry]}))
@@ -121,9 +131,10 @@ def _pull(
         if failure := re.search(r"Unable to get an update.*?\):\s*(.*)", told):
             raise programs.ProgramError("helm", failure[1])
         command.append(f"source/{name}")
-    programs.run(command, env, home)
+    printed = programs.run(command, env, home, remarks=True).decode(errors="replace")
+    found = re.search(rf"(?m)^Digest: ({_DIGEST.pattern})", printed)
     for archive in out.iterdir():
-        return read_file(archive, f"the chart {name}")
+        return read_file(archive, f"the chart {name}"), found[1] if found else ""
     raise programs.ProgramError("helm", "it wrote no archive")
 
 

@@ -1,0 +1,144 @@
+"""Builds a folder as kustomize-controller does: the spec goes into the folder's kustomization."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from asbuilt.core.errors import InputError, Notice, Origin, Problem
+from asbuilt.core.objects import Json
+from asbuilt.core.yaml import dump, load_one
+from asbuilt.expand.flux import encrypted, specs
+from asbuilt.expand.flux.artifacts import Contents
+from asbuilt.render.context import Context
+from asbuilt.render.draft import Raw, Variant
+from asbuilt.render.kustomize import Kustomization
+from asbuilt.render.source import KUSTOMIZATIONS
+from asbuilt.render.walk import walk
+
+Objects = tuple[Raw, ...]
+
+
+def built(
+    context: Context,
+    contents: Contents,
+    spec: specs.Kustomization,
+    origin: Origin,
+    warnings: list[Notice],
+) -> tuple[Objects, Objects]:
+    """The objects, and the same with other placeholders for what is encrypted."""
+    try:
+        return _built(replace(context, tree=contents.tree), contents, spec, origin, warnings)
+    except InputError as error:
+        raise InputError(
+            Problem(each.message, each.origin and contents.placed(each.origin))
+            for each in error.problems
+        ) from None
+
+
+def with_edits(kustomization: dict[str, Json], edits: specs.Edits) -> dict[str, Json]:
+    images = [dict(each) for each in kustomization.get("images") or ()]
+    for image in edits.images:
+        entry = next((each for each in images if each.get("name") == image.name), None)
+        if entry is None:
+            images.append(entry := {})
+        if image.new_tag or image.digest:  # the two are replaced as one
+            entry.pop("newTag", None)
+            entry.pop("digest", None)
+        entry |= image.plain()
+    patches = [*(kustomization.get("patches") or ()), *(each.plain() for each in edits.patches)]
+    return kustomization | _given(images=images, patches=patches)
+
+
+def _built(
+    context: Context,
+    contents: Contents,
+    spec: specs.Kustomization,
+    origin: Origin,
+    warnings: list[Notice],
+) -> tuple[Objects, Objects]:
+    tree, folder = contents.tree, contents.find(spec.path, origin)
+    if not folder.is_dir():
+        raise InputError(Problem(f"its path, {spec.path}, is no folder", origin))
+    file = _kustomization_in(contents, folder)
+    own = load_one(tree.read(file), tree.name(file)).value if file else None
+    if file is None:
+        own = {"resources": _resources(contents, folder)}
+    elif not isinstance(own, dict):
+        raise InputError(Problem("a kustomization is a map of keys", Origin(tree.name(file))))
+    edited = with_edits(own, spec) | _given(
+        namespace=spec.target_namespace,
+        namePrefix=spec.name_prefix,
+        nameSuffix=spec.name_suffix,
+        buildMetadata=spec.build_metadata,
+        components=[*(own.get("components") or ()), *_components(contents, folder, spec, origin)],
+    )
+    if file and not own.get("resources"):  # Flux's way round "kustomization.yaml is empty"
+        edited["buildMetadata"] = spec.build_metadata or ["originAnnotations"]
+    written = {file or folder / KUSTOMIZATIONS[0]: dump(edited).encode()}
+    if file and edited == own:
+        written = {}  # its lines then stay true in messages
+    kustomization = Kustomization(context, folder, origin, written)
+    read = [path for path in kustomization.files if path not in written]
+    for name in map(tree.name, read):
+        if not contents.holds(name):
+            message = f"it needs {name}, which Flux leaves out of the source; see .sourceignore"
+            raise InputError(Problem(message, origin))
+    locked = {path: tree.read(path) for path in read} if spec.decryption else {}
+    locked = {path: data for path, data in locked.items() if encrypted.is_encrypted(data)}
+
+    def objects(variant: Variant) -> Objects:
+        opened = {
+            path: encrypted.opened(data, tree.name(path), variant) for path, data in locked.items()
+        }
+        each = Kustomization(context, folder, origin, written | opened) if opened else kustomization
+        top = contents.placed(Origin(tree.name(file))) if file else origin
+        return tuple(replace(raw, origin=top) for raw in each.objects(warnings))
+
+    main = objects(Variant.MAIN)
+    other = objects(Variant.LETTERS) if locked else main
+    if not spec.decryption:
+        return main, other
+    return (
+        tuple(encrypted.with_values_opened(raw, Variant.MAIN) for raw in main),
+        tuple(encrypted.with_values_opened(raw, Variant.LETTERS) for raw in other),
+    )
+
+
+def _kustomization_in(contents: Contents, folder: Path) -> Path | None:
+    file = contents.tree.first(folder, KUSTOMIZATIONS)
+    return file if file and contents.holds(contents.tree.name(file)) else None
+
+
+def _resources(contents: Contents, folder: Path) -> list[str]:
+    """Every YAML file, but for a folder with a kustomization of its own, which is one entry."""
+    tree, bases = contents.tree, []
+
+    def skip(name: str, is_folder: bool) -> bool:
+        if not is_folder:
+            return not (
+                name.endswith((".yaml", ".yml")) and contents.holds(tree.name(folder / name))
+            )
+        if is_base := bool(_kustomization_in(contents, tree.find(folder, name))):
+            bases.append(name)
+        return is_base
+
+    files = [name for name, _ in walk(tree, folder, skip)]
+    return [f"./{name}" for name in sorted([*files, *bases], key=lambda name: name.split("/"))]
+
+
+def _components(
+    contents: Contents, folder: Path, spec: specs.Kustomization, origin: Origin
+) -> list[str]:
+    for path in spec.components:
+        if path.startswith(("/", "git@", "github.com")) or "://" in path:
+            raise InputError(Problem(f"the component {path} must be local and relative", origin))
+    return [
+        path
+        for path in spec.components
+        if not spec.ignore_missing_components
+        or os.path.lexists(contents.tree.resolve(folder, path, origin))
+    ]
+
+
+def _given(**fields: Json) -> dict[str, Json]:
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,47 @@
+"""A HelmRelease's post-renderers: each is a Kustomize build of what the one before it gave."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from asbuilt.core.errors import InputError, Origin, Problem
+from asbuilt.core.objects import Json
+from asbuilt.core.yaml import dump
+from asbuilt.expand.flux import specs
+from asbuilt.expand.flux.build import Objects, with_edits
+from asbuilt.render.context import Context
+from asbuilt.render.draft import Raw
+from asbuilt.render.kustomize import Kustomization
+from asbuilt.render.source import KUSTOMIZATIONS, Source, Tree
+
+
+def post_rendered(
+    objects: Objects, renderers: Sequence[specs.PostRenderer], context: Context, origin: Origin
+) -> Objects:
+    origins = {_key(raw): raw.origin for raw in objects}
+    for index, renderer in enumerate(renderers if objects else ()):
+        try:
+            objects = _built(objects, renderer.kustomize, context)
+        except InputError as error:
+            raise InputError(
+                Problem(f"spec.postRenderers[{index}]: {each.message}", origin)
+                for each in error.problems
+            ) from None
+    return tuple(replace(raw, origin=origins.get(_key(raw), origin)) for raw in objects)
+
+
+def _built(objects: Objects, edits: specs.Edits, context: Context) -> Objects:
+    with tempfile.TemporaryDirectory(prefix="asbuilt-") as folder:
+        tree = Tree(Source(Path(folder), "."))
+        files = {
+            KUSTOMIZATIONS[0]: dump(with_edits({"resources": ["chart.yaml"]}, edits)),
+            "chart.yaml": "---\n".join(dump(raw.manifest) for raw in objects),
+        }
+        for name, text in files.items():
+            (tree.root / name).write_bytes(text.encode())
+        return Kustomization(replace(context, tree=tree), tree.root, None).objects([])
+
+
+def _key(raw: Raw) -> tuple[Json, ...]:
+    return raw.manifest["kind"], str(raw.manifest["metadata"].get("name"))

@@ -1,0 +1,111 @@
+"""From a `sourceRef` to the files that it means."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from semantic_version import NpmSpec, Version
+
+from asbuilt.core.errors import InputError, Origin, Problem
+from asbuilt.core.objects import ObjectRef, dig
+from asbuilt.expand.flux import specs
+from asbuilt.expand.flux.artifacts import Artifact, GitArtifact
+from asbuilt.expand.flux.controllers import HOME
+from asbuilt.expand.flux.generator import GeneratedArtifact, alias_of
+from asbuilt.expand.model import Found
+from asbuilt.expand.scope import GitRef, Scope
+
+_OWN_SOURCE = ObjectRef(specs.SOURCES, "GitRepository", HOME, HOME)
+_DEEPEST = 5
+
+
+def ref_of(reference: specs.Reference, user: Found) -> ObjectRef:
+    namespace = reference.namespace or user.ref.namespace
+    return ObjectRef(specs.SOURCES, reference.kind, namespace, reference.name)
+
+
+def source_object(ref: ObjectRef, user: Found, scope: Scope) -> Found:
+    if (found := scope.find(ref)) is None:
+        message = f"its source, {ref}, is neither in what Git deploys nor in the cluster"
+        raise InputError(Problem(message, user.origin))
+    return _checked(found)
+
+
+def artifact(reference: specs.Reference, user: Found, scope: Scope, depth: int = 0) -> Artifact:
+    ref = ref_of(reference, user)
+    if ref.kind == "ExternalArtifact":
+        return _generated(ref, user, scope, depth)
+    if ref.kind != "GitRepository":
+        message = f"files from {ref} are not fetched; only Git and ArtifactGenerator sources are"
+        raise InputError(Problem(message, user.origin))
+    if ref == _OWN_SOURCE:  # often written by `flux bootstrap` or an operator, and not in Git
+        if (own := scope.find(ref)) is None:
+            return GitArtifact(scope.checkout())
+        spec, repository = specs.GitRepository.of(_checked(own)), scope.checkout()
+    else:
+        found = source_object(ref, user, scope)
+        spec = specs.GitRepository.of(found)
+        repository = scope.repository(spec.url, git_ref(spec.ref, found.origin), found.origin)
+    return GitArtifact(repository, spec.ignore, tuple(spec.sparse_checkout))
+
+
+def git_ref(ref: specs.GitReference, origin: Origin) -> GitRef:
+    if ref.semver and not (ref.commit or ref.name):
+        return GitRef(ref.semver, partial(_highest, _range(ref.semver, origin)))
+    return GitRef(ref.commit or ref.name or ref.tag or ref.branch)
+
+
+def _checked(source: Found) -> Found:
+    if dig(source.manifest, "spec", "suspend"):
+        message = f"{source.ref} is suspended, so Flux keeps whatever it last fetched; resume it"
+        raise InputError(Problem(message, source.origin))
+    return source
+
+
+def _generated(ref: ObjectRef, user: Found, scope: Scope, depth: int) -> Artifact:
+    if depth > _DEEPEST:
+        message = f"{ref} is made from itself, or through more than {_DEEPEST} other artifacts"
+        raise InputError(Problem(message, user.origin))
+    for found in scope.find_all(specs.ARTIFACT_GENERATOR, ref.namespace):
+        listed = dig(found.manifest, "spec", "artifacts") or ()
+        if not any(dig(each, "name") == ref.name for each in listed):
+            continue
+        spec = specs.ArtifactGenerator.of(_checked(found))
+        output = next(each for each in spec.artifacts if each.name == ref.name)
+        declared = {each.alias: each for each in spec.sources}
+        used = {alias_of(each.source) for each in output.copies} | {alias_of(output.revision)}
+        for alias in sorted(used - {""} - declared.keys()):
+            raise InputError(Problem(f"{found.ref} has no source @{alias}", found.origin))
+        sources = {
+            alias: artifact(declared[alias], found, scope, depth + 1)
+            for alias in sorted(used - {""})
+        }
+        return GeneratedArtifact(output, sources, found.origin)
+    raise InputError(Problem(f"no ArtifactGenerator names its source, {ref}", user.origin))
+
+
+def _range(text: str, origin: Origin) -> NpmSpec:
+    """Flux's ranges are npm's, with commas, spaces after an operator, and a `v` allowed."""
+    tidy = re.sub(r"(?<![\w.-])v(?=[0-9])", "", re.sub(r"([<>=~^])\s+", r"\1", text))
+    try:
+        return NpmSpec(" ".join(tidy.replace(",", " ").split()))
+    except ValueError:
+        message = f"the range {text!r} is not supported; write it with <, >, =, ~, ^, x and ||"
+        raise InputError(Problem(message, origin)) from None
+
+
+def _highest(allowed: NpmSpec, tags: list[str]) -> str | None:
+    def versions() -> Iterator[tuple[Version, str]]:
+        for tag in tags:
+            with suppress(ValueError):
+                yield Version(tag.removeprefix("v")), tag
+
+    # Unlike npm, Flux admits the pre-releases of any version once the range names one.
+    early = re.search(r"[0-9]-\w", str(allowed)) is not None
+    fitting = (
+        (version, tag)
+        for version, tag in versions()
+        if version in allowed or (early and version.truncate() in allowed)
+    )
+    return max(fitting, default=(None, None))[1]

@@ -1,0 +1,132 @@
+"""A HelmRelease's values, put together as helm-controller does."""
+
+import copy
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from asbuilt.core.errors import InputError, Origin, Problem
+from asbuilt.core.objects import Json
+from asbuilt.core.yaml import load_all
+from asbuilt.expand.flux import specs
+from asbuilt.expand.flux.entries import Entries
+from asbuilt.render.draft import Variant
+from asbuilt.render.placeholders import texts_of
+
+_STEP = re.compile(r"((?:\\.|[^.\[\\=,])+)((?:\[[0-9]{1,4}\])*)(?:\.(?!$)|$)", re.DOTALL)
+_ITEM = re.compile(r"(?:\\.|[^,\\])*", re.DOTALL)
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One entry of `valuesFrom` that is there."""
+
+    source: specs.ValuesSource
+    entries: Entries = field(repr=False)
+    origin: Origin
+
+    @property
+    def sensitive(self) -> frozenset[str]:
+        """A message may quote one value of a document, as well as the whole."""
+        parts = texts_of(self.value(Variant.REAL)) if self.entries.secret else ()
+        return self.entries.sensitive.union(parts)
+
+    def value(self, variant: Variant) -> Json:
+        source, key = self.source, self.source.values_key
+        secret, where = self.entries.secret, f"the key {key} of {self.entries.ref}"
+        if secret and key in secret.encrypted:
+            if source.target_path:
+                return secret.texts(variant)[key]
+            message = f"{where} is encrypted, so none of its values is known; use targetPath"
+            raise InputError(Problem(message, self.origin))
+        text = secret.known[key] if secret else self.entries.texts(variant)[key]
+        try:
+            if source.target_path:
+                value = text if source.literal else set_value(text)
+            else:
+                value = values_of(text.encode(), key)
+        except InputError as error:
+            why = "it is no YAML map" if secret and not source.target_path else error
+            raise InputError(Problem(f"cannot read {where}: {why}", self.origin)) from None
+        return secret.shown(key, value, variant) if secret else value
+
+
+def composed(layers: Sequence[Layer], inline: Json, variant: Variant) -> Json:
+    """Flux merges the inline values before each `targetPath`, and again at the end. They share
+    their maps with the result, so a path that lies in such a map wins, and any other loses."""
+    result: dict[str, Json] = {}
+    inline = copy.deepcopy(inline)
+    for layer in layers:
+        if path := layer.source.target_path:
+            result = merged(result, inline)
+            _put(result, _steps(path, layer.origin), layer.value(variant))
+        else:
+            result = merged(result, copy.deepcopy(layer.value(variant)))
+    return merged(result, inline)
+
+
+def merged(under: dict[str, Json], over: dict[str, Json]) -> dict[str, Json]:
+    result = dict(under)
+    for key, value in over.items():
+        both = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def values_of(data: bytes, file: str) -> dict[str, Json]:
+    """Helm reads the first document only."""
+    for document in load_all(data, file):
+        if not isinstance(document.value, dict):
+            raise InputError(Problem("Helm's values are a map of keys", document.origin))
+        return document.value
+    return {}
+
+
+def set_value(text: str) -> Json:
+    """What `--set` makes of the text after the equals sign."""
+    quoted = text[:1] in ("'", '"') and text.endswith(text[0])
+    text = text.strip("'\"") if quoted else text
+    listed = text.startswith("{") and text.endswith("}")
+    rest, items = text[1:-1] if listed else text, []
+    while item := _ITEM.match(rest):
+        word = re.sub(r"(?s)\\(.)", r"\1", item[0])
+        items.append(word if quoted else _typed(word))
+        if not rest[item.end() :].startswith(","):
+            break
+        rest = rest[item.end() + 1 :]
+    if not listed and (len(items) > 1 or text.startswith("{")):
+        raise InputError("Helm takes a comma or a brace in it for syntax; set `literal: true`")
+    return items if listed else items[0]
+
+
+def _typed(word: str) -> Json:
+    if word == "0" or re.fullmatch(r"(?:[-+][0-9]|[1-9])[0-9]{0,17}", word):
+        return int(word)
+    return _WORDS.get(word.lower(), word)
+
+
+def _steps(path: str, origin: Origin) -> list[str | int]:
+    steps: list[str | int] = []
+    at = 0
+    while at < len(path):
+        if not (found := _STEP.match(path, at)) or len(steps) > 30:
+            raise InputError(Problem(f"cannot read the targetPath {path!r}", origin))
+        steps += [re.sub(r"\\(.)", r"\1", found[1]), *map(int, re.findall("[0-9]+", found[2]))]
+        at = found.end()
+    return steps
+
+
+def _put(holder: Json, steps: list[str | int], value: Json) -> None:
+    step, *rest = steps
+    if isinstance(step, int):
+        holder += [None] * (step + 1 - len(holder))
+    if not rest:
+        holder[step] = value
+        return
+    shape = list if isinstance(rest[0], int) else dict
+    if (holder[step] if isinstance(step, int) else holder.get(step)) is None:
+        holder[step] = shape()
+    if not isinstance(holder[step], shape):
+        raise InputError(f"a targetPath leads through {step}, which is no {shape.__name__}")
+    _put(holder[step], rest, value)
