@@ -5,18 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from asbuilt.core.errors import InputError, Notice, Origin
-from asbuilt.core.hashing import canonical
-from asbuilt.core.objects import CONFIG_MAP, NAMESPACE, Json, Manifest, ObjectRef, dig
-from asbuilt.expand.argocd import differences, helm_source, settings, sources, spec
+from asbuilt.core.objects import CONFIG_MAP, NAMESPACE, Manifest, ObjectRef, dig
+from asbuilt.expand.argocd import differences, helm_source, inputs, settings, sources, spec
 from asbuilt.expand.argocd.sources import Located
-from asbuilt.expand.argocd.variables import REVISION
 from asbuilt.expand.model import Deployer, Recipe
 from asbuilt.expand.scope import GitRef, Repository, Scope
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Revisions
 from asbuilt.render.draft import Draft, Raw, Rendering
-from asbuilt.render.files_read import FilesRead
 
 _MOST_SOURCES = 100
 
@@ -33,11 +30,11 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     return Recipe(
         inputs=[
             application.model_dump(exclude={"source", "sources"}),
-            [_inputs(each, deployer.ref.name) for each in located],
+            [inputs.of(each, deployer.ref.name) for each in located],
         ],
         draft=partial(_draft, deployer.origin, application, located, ignored, scope),
         rules=_rules(deployer, policy),
-        files=_files(located),
+        files=inputs.files(located, deployer.ref.name, application),
         warnings=() if elsewhere else _unread(ignored, policy, deployer.origin),
         elsewhere=elsewhere,
         cascade=cascade and "Delete=false" not in policy.sync_options,
@@ -85,42 +82,6 @@ def _located(deployer: Deployer, application: spec.Application, scope: Scope) ->
             login = settings.login(scope, deployer.ref.namespace, url)
             found.append(Located(written, source, None, login))
     return found
-
-
-def _inputs(located: Located, name: str) -> Json:
-    """Where an option uses the revision, every commit is a change."""
-    written, git = located.written, located.repository
-    if not (git and git.here and located.renders):
-        return [written, git and git.identity]
-    folder = sources.folder_of(git.tree(), located.source)
-    written = sources.overridden(git.tree(), folder, written, name)
-    return [written, git.identity, REVISION.encode() in canonical(written) and git.commit()]
-
-
-def _files(located: Sequence[Located]) -> FilesRead | None:
-    """Published charts need no fetching while their values stay, unless those make Applications."""
-    if any(each.repository and each.renders for each in located):
-        return None
-    trees = {
-        each.source.ref: each.repository.tree()
-        for each in located
-        if each.repository and each.repository.here
-    }
-    names, texts = set(), []
-    for each in filter(lambda each: each.renders, located):
-        options = each.source.helm or spec.Helm()
-        texts.append(canonical(each.written.get("helm")))
-        for written in (*options.value_files, *(file.path for file in options.file_parameters)):
-            ref, _, rest = written.removeprefix("$").partition("/")
-            if written.startswith("$") and (tree := trees.get(ref)):
-                if any(mark in rest for mark in "$*?["):
-                    return None
-                path = tree.resolve(tree.root, rest.lstrip("/"))
-                names.add(tree.name(path))
-                texts.append(tree.read(path) if path.is_file() else b"")
-    return (
-        None if any(b"repourl" in text.lower() for text in texts) else FilesRead(frozenset(names))
-    )
 
 
 def _unread(

@@ -31,13 +31,13 @@ class _File(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Places:
+class Places:
     """Where the paths in a source's options lead."""
 
     references: References
     variables: Variables
-    tree: Tree
-    folder: Path | None  # of a chart in Git
+    tree: Tree | None  # of a chart in Git
+    folder: Path | None
     archive: Files  # of one from a chart repository
 
     def files(self, written: str, *, optional: bool) -> list[_File]:
@@ -52,7 +52,8 @@ class _Places:
             path = self.variables.put_into(written)
         if "://" in path:
             raise InputError("values are not read from a URL; commit the file")
-        found = list(_in_tree(tree, folder, path) if folder else _in_archive(self.archive, path))
+        in_git = tree and folder and _in_tree(tree, folder, path)
+        found = list(in_git or _in_archive(self.archive, path))
         if not found and not optional:
             raise InputError(f"the file {written} does not exist; add it, or take it off the list")
         return found
@@ -79,7 +80,7 @@ def draft(
             message = f"{origin}: {label} has no exact version, so it can change with no commit"
             warnings.append(Notice("unpinned-chart", message))
         chart = gatherer.remote(repo, label, source.target_revision or "*", origin)
-    places = _Places(references, variables, context.tree, folder, chart)
+    places = Places(references, variables, context.tree, folder, chart)
     name = options.release_name or variables.name
     if not re.fullmatch(RELEASE_NAME, name):
         raise InputError(f"Helm takes no release named {name!r}; set helm.releaseName")
@@ -111,7 +112,7 @@ def chart_address(source: spec.Source) -> tuple[str, str]:
     return url, source.chart
 
 
-def _values(options: spec.Helm, places: _Places, warnings: list[Notice]) -> list[Json]:
+def _values(options: spec.Helm, places: Places, warnings: list[Notice]) -> list[Json]:
     optional = options.ignore_missing_value_files
     listed = [
         (_is_pattern(each), places.files(each, optional=optional)) for each in options.value_files
@@ -134,7 +135,7 @@ def _values(options: spec.Helm, places: _Places, warnings: list[Notice]) -> list
     return values
 
 
-def _flags(context: Context, options: spec.Helm, places: _Places) -> Flags:
+def _flags(context: Context, options: spec.Helm, places: Places) -> Flags:
     given = {
         ("--set-string" if each.force_string else "--set", each.name): each.value
         for each in options.parameters

@@ -94,7 +94,7 @@ def refuse_plugin(source: spec.Source) -> None:
         raise InputError(f"the plugin {name} is not run, so what it deploys is not known")
 
 
-def _tool_of(tree: Tree, folder: Path, source: spec.Source) -> str:
+def tool_of(tree: Tree, folder: Path, source: spec.Source) -> str:
     """Options that are all at their defaults choose nothing."""
     refuse_plugin(source)
     blocks = {"helm": source.helm, "kustomize": source.kustomize, "directory": source.directory}
@@ -122,7 +122,7 @@ def _from_git(
     tree = context.tree
     folder = folder_of(tree, variables.source)
     source = spec.parsed(spec.Source, overridden(tree, folder, written, variables.name), "source")
-    tool = _tool_of(tree, folder, source)
+    tool = tool_of(tree, folder, source)
     if tool == "helm":
         variables = replace(variables, source=source)
         return helm_source.draft(context, empty, folder, variables, references)
