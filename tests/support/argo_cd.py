@@ -21,7 +21,7 @@ class ArgoCd:
 
     def __init__(self, kubectl, root, mirrors=None):
         self.kubectl, self.root, self.mirrors = kubectl, Path(root), mirrors or {}
-        self._applications = {}
+        self._applications, self._wanted, self._pruning = {}, set(), set()
 
     def sync(self, path):
         """Syncs each Application in the file or under the folder `path`, also those without
@@ -29,6 +29,7 @@ class ArgoCd:
         entry = self.root / path
         pending = _read(sorted(entry.rglob("*.yaml")) if entry.is_dir() else [entry])
         before, self._applications = self._applications, {}
+        self._wanted, self._pruning = set(), set()
         while pending:
             item = pending.pop(0)
             if item["kind"] == "ApplicationSet":
@@ -39,11 +40,11 @@ class ArgoCd:
         for name, application in before.items():
             cascades = FINALIZER in application["metadata"].get("finalizers", ())
             if name not in self._applications and cascades:
-                self._prune(name, set())
+                self._pruning.add(name)
+        self._prune(self._pruning, self._wanted)
 
     def remove_all(self):
-        for name in self._applications:
-            self._prune(name, set())
+        self._prune(self._applications, set())
 
     def _sync(self, application):
         """Gives the Applications and sets that it holds; the cluster has no CRDs for them."""
@@ -55,11 +56,10 @@ class ArgoCd:
         objects = [item for source in sources for item in self._render(source, name, namespace)]
         children = [item for item in objects if item["apiVersion"].startswith("argoproj.io/")]
         objects = [item for item in objects if item not in children]
-        wanted = set()
         for item in objects:
             metadata, group = item["metadata"], item["apiVersion"].rpartition("/")[0]
             place = f"{metadata.setdefault('namespace', namespace)}/{metadata['name']}"
-            wanted.add(mark := f"{name}:{group}/{item['kind']}:{place}")
+            self._wanted.add(mark := f"{name}:{group}/{item['kind']}:{place}")
             metadata["annotations"] = (metadata.get("annotations") or {}) | {TRACKING: mark}
         if (
             "CreateNamespace=true" in options
@@ -68,19 +68,23 @@ class ArgoCd:
             self.kubectl("create", "namespace", namespace)
         if objects:
             how = ["--server-side", "--force-conflicts"] * ("ServerSideApply=true" in options)
-            text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
             flags = ["--field-manager=argocd-controller", "--validate=false", *how]
-            self.kubectl("apply", *flags, "-f", "-", input=text)
+            self.kubectl("apply", *flags, "-f", "-", input=_listed(objects))
         if (policy.get("automated") or {}).get("prune"):
-            self._prune(name, wanted)
+            self._pruning.add(name)
         return children
 
-    def _prune(self, name, wanted):
+    def _prune(self, names, wanted):
+        if not names:
+            return
+        going = []
         for item in self.kubectl("get", _PRUNED, "-A", "-o", "json").json()["items"]:
             metadata = item["metadata"]
             mark = metadata.get("annotations", {}).get(TRACKING, "")
-            if mark.startswith(f"{name}:") and mark not in wanted:
-                self.kubectl("delete", item["kind"], metadata["name"], "-n", metadata["namespace"])
+            if mark.partition(":")[0] in names and mark not in wanted:
+                going.append(item)
+        if going:
+            self.kubectl("delete", "--wait=false", "-f", "-", input=_listed(going))
 
     def _render(self, source, name, namespace):
         folder = self.root / source.get("path", "")
@@ -162,6 +166,10 @@ def kustomize_build(root, path, options):
         file.write_text(json.dumps(fields | {"patches": patches}))
         built = run("kustomize", "build", "--enable-helm", copy / path, code=0)
     return list(yaml.safe_load_all(built.out))
+
+
+def _listed(objects):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
 
 
 def _filled(text, parameters):

@@ -191,6 +191,8 @@ class Walk:
         # One that deploys itself is how Flux and Argo CD are installed, and no cycle.
         children = [ref for ref in self._deployers(objects) if ref != node.ref]
         above = [each.ref for each in self.ancestors(node.ref)]
+        if above and above[0].kind == "ApplicationSet":
+            above = above[1:]  # nor is a set, one of whose Applications installs it
         new = [ref for ref in children if ref not in self.nodes]
         if again := next((ref for ref in above if ref in children), None):
             chain = [*reversed(above[: above.index(again) + 1]), node.ref, again]

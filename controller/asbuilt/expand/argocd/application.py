@@ -1,5 +1,6 @@
 """Follows an Application."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -44,6 +45,8 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
 def repository(scope: Scope, url: str, revision: str, origin: Origin) -> Repository:
     if any(mark in revision for mark in "*<>^~= "):
         raise InputError(f"the range of Git tags {revision!r} is not followed; name one tag")
+    if re.match(r"[^/:@]+@[^/:@]+/", url):  # Git itself would need a colon there
+        url = f"ssh://{url}"
     return scope.repository(url, GitRef("" if revision == "HEAD" else revision), origin)
 
 
