@@ -208,9 +208,8 @@ spec:
                 default: auto
                 description: manual holds every change; never gives comments and metrics only.
               expand:
-                default: false
-                description: Follow Flux's and Argo CD's objects to what they deploy.
                 type: boolean
+                description: Follow Flux's and Argo CD's objects to what they deploy.
               review:
                 enum:
                 - guard

@@ -143,8 +143,9 @@ class StackSpec(Model):
         ApplyMode.AUTO,
         description="manual holds every change; never gives comments and metrics only.",
     )
-    expand: bool = Field(
-        False, description="Follow Flux's and Argo CD's objects to what they deploy."
+    # With a default in the CRD, a replica of the release would refuse every Stack in an upgrade.
+    expand: bool | None = Field(
+        default=None, description="Follow Flux's and Argo CD's objects to what they deploy."
     )
     review: Mode = Field(Mode.GUARD, description="Which steps must have been shown in a comment.")
     drift: Literal["heal", "report"] = Field("heal", description="What to do about hand edits.")

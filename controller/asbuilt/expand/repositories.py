@@ -87,7 +87,12 @@ class Repositories:
         return Other([digest(url), ref.name], fetch, origin)
 
     def are_named_in(self, text: str) -> bool:
-        return any(each.path in text.casefold() for each in self._own if each.path)
+        """By its own path, or by an address that a mirror may turn into its own."""
+        names = [each.path for each in self._own if each.path]
+        for start, to in self._settings.options.mirrors:
+            if _identity(to) in self._own:
+                names.append(start.casefold())
+        return any(name in text.casefold() for name in names)
 
 
 def _identity(url: str) -> RepositoryId | None:

@@ -97,7 +97,10 @@ class Proposal:
             if fails_anyway and not candidate.is_surely_touched:
                 return replace(blank, final=own_files)
             return failed(why, unknown=not is_terminal(error), final=own_files)
-        return replace(blank, section=section, final=not (section and section.problems))
+        # A deployer can be unknown only for now, as when its chart's repository is away.
+        plan = section.plan if section and candidate.definition.expand else None
+        final = not ((plan and plan.unknown) or (section and section.problems))
+        return replace(blank, section=section, final=final)
 
     def _section(self, pull: PullRequest, stack: Candidate, answers: Answers) -> Section | None:
         definition, clone, merge = stack.definition, stack.clone, stack.merge

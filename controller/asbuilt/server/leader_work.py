@@ -10,6 +10,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import StackSpec
 from asbuilt.core.objects import STACK, ObjectRef, StackId
+from asbuilt.expand.tracked import ExpandingPlanner
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
@@ -25,7 +26,6 @@ from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.targets.accounts import Accounts
 from asbuilt.server.targets.rights import RightsWatch
 from asbuilt.server.targets.watches import ObjectWatches
-from asbuilt.stacks.planner import StackPlanner
 
 _SWEEP_SECONDS = 300
 _COLLECT_SECONDS = 15
@@ -40,10 +40,14 @@ class LeaderWork:
         self._accounts = accounts = Accounts(cluster, watches, rights)
         self._fleet = fleet = Fleet(cluster, lambda stack: self._controller.pods_changed(stack))
         self._metrics = Metrics(fleet)
+        planner = ExpandingPlanner(
+            accounts, settings.cluster_name, settings.allowed_hosts, settings.mirrors,
+            settings.cache / "repositories",
+        )  # fmt: skip
         adapters = Adapters(
             cluster.guarded(term.check),
             accounts,
-            StackPlanner(accounts, settings.cluster_name, settings.allowed_hosts),
+            planner,
             new_run,
             self._open_repository,
             watches,

@@ -53,7 +53,7 @@ class StackDefinition:
             spec.verify_images,
             stack.generation,
             observed=spec.apply is ApplyMode.NEVER,
-            expand=spec.expand and spec.apply is ApplyMode.NEVER,
+            expand=bool(spec.expand) and spec.apply is ApplyMode.NEVER,
             url=spec.source.url,
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
         )

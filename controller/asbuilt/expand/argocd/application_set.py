@@ -28,6 +28,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     spec = parsed(set_spec.ApplicationSet, deployer.manifest.get("spec"), "spec")
     origin, namespace = deployer.origin, deployer.ref.namespace
     _refuse_kept_fields(spec)
+    scope.checkout()  # only its Applications, once they are made, tell whether they read it
     asks = b'"clusters":' in canonical(spec.generators)
     known = settings.clusters(scope, namespace) if asks else []
 

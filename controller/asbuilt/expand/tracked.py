@@ -1,0 +1,159 @@
+"""Plans a Stack with `expand: true`: all that Flux or Argo CD deploys from its path."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from asbuilt.core.errors import Notice
+from asbuilt.core.secret_data import texts_of
+from asbuilt.expand.expansion import expand
+from asbuilt.expand.planning import plan_expanded
+from asbuilt.expand.settings import Checkout, Commits, Settings
+from asbuilt.expand.stacks import Expansion
+from asbuilt.git.clone import Clone
+from asbuilt.plan.work import PlanOptions
+from asbuilt.render.options import RenderOptions
+from asbuilt.render.source import Source
+from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.combined import combined
+from asbuilt.stacks.model import StackPlan
+from asbuilt.stacks.planner import Access, Prepared, StackPlanner
+from asbuilt.stacks.progress import Progress, progress
+from asbuilt.stacks.rendering import Rendering
+
+# A version range, another repository or a live ConfigMap can move without a commit.
+_FRESH_SECONDS = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Expanded(Rendering):
+    expansion: Expansion | None = field(default=None, compare=False, repr=False)
+    source: Source | None = None
+    made_at: float = 0.0
+
+
+class ExpandingPlanner(StackPlanner):
+    """Any other Stack is planned as ever. `cache` is for other Git repositories."""
+
+    def __init__(
+        self,
+        access: Access,
+        cluster_name: str,
+        allowed_hosts: tuple[str, ...],
+        mirrors: Sequence[tuple[str, str]],
+        cache: Path,
+    ) -> None:
+        super().__init__(access, cluster_name, allowed_hosts, mirrors)
+        self._cache = cache
+
+    def plan(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        revision: str,
+        answers: Answers,
+        earlier: Rendering | None = None,
+        *,
+        reuse: bool = False,
+    ) -> StackPlan:
+        if not stack.definition.expand:
+            return super().plan(stack, clone, revision, answers, earlier, reuse=reuse)
+        with self._commits(stack, clone, clone.mirror.tree(revision), revision) as commits:
+            source, now = commits.head.source, time.monotonic()
+            kept = earlier if reuse and isinstance(earlier, _Expanded) else None
+            if kept and (kept.settings, kept.source) != (stack.settings, source):
+                kept = None
+            if kept and kept.expansion and now < kept.made_at + _FRESH_SECONDS:
+                same = not kept.touched(clone, revision)
+                expansion, now = (kept.expansion, kept.made_at) if same else (None, now)
+            else:
+                expansion = None
+            expansion = expansion or expand(commits, self._settings(stack, clone, veiled=False))
+            rendering = _Expanded(
+                revision, revision, stack.settings, expansion.files,
+                expansion=expansion, source=source, made_at=now,
+            )  # fmt: skip
+            found = self._planned(stack, expansion, rendering)
+        # What the server refuses of one deployer is that tool's trouble, and stops no comment.
+        refused = (Notice("refused", str(each)) for each in found.plan.errors)
+        plan = replace(found.plan, errors=(), warnings=(*refused, *found.plan.warnings))
+        since = functools.partial(self._progress, stack, clone, revision)
+        return replace(found, plan=plan, progress_since=since)
+
+    def preview(
+        self,
+        stack: Prepared,
+        clone: Clone,
+        tree: str,
+        head: str,
+        deployed: str,
+        answers: Answers,
+        earlier: Rendering | None = None,
+    ) -> StackPlan:
+        if not stack.definition.expand:
+            return super().preview(stack, clone, tree, head, deployed, answers, earlier)
+        with self._commits(stack, clone, tree, head, deployed) as commits:
+            expansion = expand(commits, self._settings(stack, clone, veiled=True))
+            files = expansion.files
+            return self._planned(stack, expansion, Rendering(head, head, stack.settings, files))
+
+    def _planned(self, stack: Prepared, expansion: Expansion, rendering: Rendering) -> StackPlan:
+        cluster = self._access.cluster(stack.definition.target)
+        options = PlanOptions(self._cluster_name, rendering.revision)
+        parts = plan_expanded(cluster, expansion, options)
+        if any(plan.errors for plan, _ in parts):
+            cluster.discovery.forget()  # it may only have missed a new API
+        if stack.definition.verify_images:
+            parts = [(self._with_image_warnings(cluster, plan), work) for plan, work in parts]
+        return combined(self._cluster_name, stack.definition.id, parts, rendering)
+
+    def _progress(self, stack: Prepared, clone: Clone, revision: str, base: str) -> Progress:
+        cluster = self._access.cluster(stack.definition.target)
+        with self._commits(stack, clone, clone.mirror.tree(revision), revision, base) as commits:
+            expansion = expand(commits, self._settings(stack, clone, veiled=False))
+            options = PlanOptions(self._cluster_name, revision, merged=True)
+            parts = plan_expanded(cluster, expansion, options)
+        return progress(parts, lambda ref: bool(cluster.discovery.resource(ref.type)))
+
+    @contextlib.contextmanager
+    def _commits(
+        self, stack: Prepared, clone: Clone, tree: str, commit: str, base: str = ""
+    ) -> Iterator[Commits]:
+        path = stack.definition.path.lstrip("/") or "."
+        trees = [tree, clone.mirror.tree(base)] if base else [tree]
+        with contextlib.ExitStack() as held:
+            head, *others = (held.enter_context(clone.checkouts.of(each)) for each in trees)
+            old = next(
+                (Checkout(Source(r, path), base) for r in others if (r / path).exists()), None
+            )
+            changed = clone.mirror.changed(base, tree) if base else ()
+            yield Commits(Checkout(Source(head, path), commit), old, changed)
+            for each in trees:
+                clone.checkouts.verify(each)
+
+    def _settings(self, stack: Prepared, clone: Clone, *, veiled: bool) -> Settings:
+        """All is read as the Stack's own account, whatever account a deployer names."""
+        definition, access = stack.definition, self._access
+        target = definition.target
+        looks_up = definition.helm_lookup and not veiled
+        options = RenderOptions(
+            allowed_hosts=self._allowed_hosts,
+            veiled=veiled,
+            lookup=(lambda: access.cluster(target).kubeconfig()) if looks_up else None,
+            read_secret=lambda name: texts_of(access.secret(target, name)),
+            mirrors=self._mirrors,
+        )
+        return Settings(
+            definition.id,
+            self._cache,
+            stack.inputs,
+            options,
+            access.cluster(target),
+            functools.partial(access.facts, target),
+            urls=(definition.url,),
+            branches=(definition.branch or clone.mirror.default_branch,),
+            git_folder=clone.mirror.folder,
+        )
