@@ -1,0 +1,307 @@
+"""What people and machines do. An event that makes no sense just now does nothing."""
+
+import contextlib
+import itertools
+
+from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
+from asbuilt.git.mirror import MergeConflictError
+from tests.simulation.checks import condition
+from tests.simulation.forge import Pull
+from tests.simulation.git import MAIN, UNTRACKED
+from tests.simulation.planning import BROKEN, HOOK, objects_in, ref_of
+
+FOLDERS = ("a", "b", "c")
+FILES = {
+    **dict.fromkeys(("a/conf-a", "a/web1", "a/web2", "a/conf1", "a/hook"), (0, 0)),
+    **dict.fromkeys(("b/conf-b", "b/web3", "b/conf2", "c/conf-c", "c/web4"), (0, 0)),
+}
+_SETTINGS = {
+    "suspend": (True, None),
+    "drift": ("report", "report", None),
+    "review": ("strict", "none", None),
+    "apply": ("manual", "never", None, None),
+    "deletionPolicy": ("destroy", None),
+}
+_WEIGHTS = {
+    "push": 10, "force_push": 2, "propose": 10, "push_to_pull": 4, "merge": 9, "late_push": 5,
+    "close_or_reopen": 2, "retarget": 2, "edit_stack": 7, "pin": 2, "depend": 1, "approve": 5,
+    "sync": 1, "change_credential": 1, "replace_stack": 1, "delete_or_create_stack": 2,
+    "edit_by_hand": 5, "break_hook": 3, "sicken": 1, "outage": 4, "single_error": 6,
+    "lose_signals": 1, "restart": 6,
+}  # fmt: skip
+
+
+class Events:
+    """Each sequence has its own mix of them, so that rare ones also come in clusters."""
+
+    def __init__(self, world):
+        self._world, self._random = world, world.random
+        self._git, self._cluster, self._forge = world.git, world.cluster, world.forge
+        self._numbers = itertools.count(1)
+        self._weights = [each * self._random.choice((0, 1, 1, 3)) for each in _WEIGHTS.values()]
+        self._weights[0] += 1
+
+    def happen(self):
+        getattr(self, self._random.choices(list(_WEIGHTS), self._weights)[0])()
+
+    # Git and the forge.
+
+    def push(self):
+        commit, what = self._commit(self._git.head)
+        self.land(MAIN, commit, f"push {commit[:7]}: {what}")
+
+    def force_push(self):
+        old = self._git.commits[self._git.head]
+        if not old.parents:
+            return
+        if self._random.random() < 0.6:
+            commit = self._git.commit(self._git.files(old.tree), old.parents[0])
+            self.land(MAIN, commit, f"reword the head as {commit[:7]}")
+        else:
+            self.land(MAIN, old.parents[0], f"reset the branch to {old.parents[0][:7]}")
+
+    def propose(self):
+        base = MAIN if self._random.random() < 0.9 else UNTRACKED
+        pull = Pull(len(self._forge.pulls) + 1, self._git.branches[base], base)
+        self._forge.pulls[pull.number] = pull
+        self._push_to(pull, f"open #{pull.number} into {base}")
+
+    def push_to_pull(self):
+        if pull := self._open_pull():
+            self._push_to(pull, f"push to #{pull.number}")
+
+    def late_push(self):
+        if pull := self._open_pull():
+            self._push_to(pull, f"push to #{pull.number}")
+            self.merge(pull)
+
+    def merge(self, pull=None):
+        if not (pull := pull or self._open_pull()):
+            return
+        how, lag = self._random.choice(("merge", "squash", "rebase")), self._delay(0, 0, 2, 20)
+        with contextlib.suppress(MergeConflictError):
+            pull.merge_commit = commit = self._merged(pull, how)
+            pull.said_before_merge = len(pull.said)
+            del self._git.branches[f"pull-{pull.number}"]
+            self._world.count("merges")
+            self.land(pull.base, commit, f"{how} #{pull.number} as {commit[:7]}", pull)
+            self._world.after(lag, lambda: self._change(pull, "call it merged", open=False))
+
+    def close_or_reopen(self):
+        if pull := self._pick(each for each in self._forge.pulls.values() if not each.merge_commit):
+            self._change(pull, "close" if pull.open else "reopen", open=not pull.open)
+
+    def retarget(self):
+        if pull := self._open_pull():
+            base = MAIN if pull.base == UNTRACKED else UNTRACKED
+            self._change(pull, f"retarget to {base}", base=base)
+
+    def land(self, branch, commit, what, pull=None):
+        self._git.move(branch, commit, pull)
+        self._announce(what)
+
+    # Stacks.
+
+    def create_stack(self, name):
+        source = {"url": "https://forge.example/ops/deploy.git", "path": name[0]}
+        source["secretRef"] = {"name": self._random.choice(("git",) * 5 + ("other",))}
+        if self._random.random() < 0.5:
+            source["ref"] = {"branch": MAIN}
+        spec = {"source": source, "forge": {"gitea": {}}, "interval": "3m"}
+        spec["serviceAccountName"] = f"account-{name[0]}"
+        for key in ("drift", "deletionPolicy", "review"):
+            if self._random.random() < 0.4 and (value := self._random.choice(_SETTINGS[key])):
+                spec[key] = value
+        self._say(f"create the Stack {name}: {spec | {'source': source['secretRef']}}")
+        self._world.checks.start_afresh(name)
+        self._cluster.create_stack(name, spec)
+
+    def edit_stack(self):
+        key = self._random.choice(list(_SETTINGS))
+        self.edit(self._stack(), {key: self._random.choice(_SETTINGS[key])})
+
+    def pin(self):
+        if name := self._stack():
+            pinned = "pin" in self._cluster.stacks[name]["spec"]
+            self.edit(name, {"pin": None if pinned else self._pick(self._git.landings[-4:]).head})
+
+    def depend(self):
+        other = self._stack()
+        self.edit(self._stack(), {"dependsOn": self._random.choice(([{"name": other}], None))})
+
+    def change_credential(self):
+        self.edit(self._stack(), {"source": {"secretRef": {"name": self._pick(("git", "other"))}}})
+
+    def approve(self, name=None):
+        stacks = self._cluster.stacks.items()
+        if name := name or self._pick(n for n, each in stacks if is_approvable(each)):
+            digest = self._cluster.stacks[name]["status"]["pending"]["digest"]
+            self._say(f"approve {digest} for {name}")
+            self._world.count("approvals")
+            self._world.checks.approved(name, digest)
+            self._annotate(name, {APPROVE: digest, APPROVED_BY: "ada"})
+
+    def sync(self):
+        if name := self._stack():
+            self._say(f"sync {name}")
+            self._annotate(name, {SYNC: str(next(self._numbers))})
+
+    def replace_stack(self):
+        """A new Stack on the same path, and then the old one is destroyed."""
+        if old := self._stack():
+            self.edit(old, {"deletionPolicy": "destroy"})
+            self.create_stack(f"{old[0]}{next(self._numbers)}")
+            self._world.after(self._delay(0.1, 1, 20), lambda: self.delete_stack(old))
+
+    def delete_or_create_stack(self):
+        folder = self._random.choice(FOLDERS)
+        if name := self._pick(each for each in self._cluster.stacks if each[0] == folder):
+            self.delete_stack(name)
+        else:
+            self.create_stack(folder)
+
+    def delete_stack(self, name):
+        if name in self._cluster.stacks:
+            self._say(f"delete the Stack {name}")
+            self._cluster.delete_stack(name)
+
+    def edit(self, name, spec):
+        if name:
+            self._say(f"edit {name}: {spec}")
+            self._cluster.patch_stack(name, {"spec": spec})
+
+    # Live objects.
+
+    def edit_by_hand(self):
+        if name := self._pick(self._cluster.live):
+            live = self._cluster.live[name]
+            edited = live._replace(lines=(next(self._numbers), live.lines[1]), by_hand=True)
+            edited = edited if self._random.random() < 0.7 else None
+            self._say(f"{'edit' if edited else 'delete'} {name} by hand")
+            self._cluster.put_live(ref_of(name), edited)
+
+    def break_hook(self):
+        name = self._random.choice(("a", self._stack() or "a"))
+        self._cluster.failing_hooks ^= {name}
+        self._say(f"the hooks that fail are those of {sorted(self._cluster.failing_hooks)}")
+
+    def sicken(self):
+        if name := self._pick(self._cluster.sick or self._cluster.live):
+            self._cluster.sick ^= {name}
+            self._say(f"the objects that are not ready are {sorted(self._cluster.sick)}")
+            self._cluster.changed(ref_of(name))
+
+    # Faults.
+
+    def outage(self):
+        account = f"account-{self._random.choice(FOLDERS)}"
+        what, seconds = self._pick(("api", "forge", "git", account)), self._delay(1, 5, 30)
+        self._say(f"{what} is down for {seconds} s")
+        self._world.count("outages")
+        self._world.down.add(what)
+        self._world.after(seconds, lambda: self._world.down.discard(what))
+
+    def single_error(self):
+        kind = self._random.choice(("an error", "an error", "a bug", "a crash"))
+        system = self._random.choice(("api", "api", "forge", "forge", "git"))
+        self._world.next_fault[system] = self._random.randrange(12), kind
+
+    def lose_signals(self):
+        self._world.losing_signals ^= True
+        self._say(f"watches and webhooks {'fail' if self._world.losing_signals else 'work'}")
+
+    def restart(self):
+        process = self._world.process
+        if not process or process.stopped:
+            return
+        how = self._random.choice(("is killed", "is killed", "is stopped", "loses its Lease"))
+        self._say(f"the controller {how}")
+        self._world.count("restarts")
+        process.killed, process.deposed = how == "is killed", how == "loses its Lease"
+        process.stop()
+        if self._random.random() < 0.5:  # another replica leads next, with no cache
+            self._world.cache = {}
+
+    def _commit(self, parent):
+        files, edits = dict(self._git.files(parent)), self._random.choice((1, 1, 1, 2, 2, 3))
+        what = ", ".join(self._edit_files(files) for _ in range(edits))
+        return self._git.commit(files, parent), what
+
+    def _edit_files(self, files):
+        folder, number = self._random.choice(FOLDERS), next(self._numbers)
+        here = {path[2:]: lines for path, lines in files.items() if path.startswith(f"{folder}/")}
+        loose = [name for name in objects_in(here) if name != f"conf-{folder}"]
+        kinds = ("value", "add", "remove", "move", "shape", "empty", "break", "hook", "readme")
+        (kind,) = self._random.choices(kinds, (6, 2, 3, 5, 1, 0.5, 2, 1, 1))
+        name = self._pick(loose)
+        path = f"{folder}/{name}"
+        if broken := self._pick(each for each in files if each.endswith(BROKEN) and number % 3 == 0):
+            del files[broken]
+            return f"mend {broken[0]}"
+        if kind in ("value", "shape") and name:
+            files[path] = (number, here[name][1]) if kind == "value" else (here[name][0], number)
+        elif kind == "move" and name:
+            target = self._pick(each for each in FOLDERS if each != folder)
+            files[f"{target}/{name}"] = files.pop(path)
+            if self._random.random() < 0.25:
+                files[f"{target}/{BROKEN}"] = (0, 0)
+                return f"move {path} to {target} and break that"
+            return f"move {path} to {target}"
+        elif kind in ("remove", "empty") and name:
+            for each in loose if kind == "empty" else [name]:
+                del files[f"{folder}/{each}"]
+            return f"remove {path}" if kind == "remove" else f"empty {folder}"
+        else:
+            new = {"break": BROKEN, "hook": HOOK}.get(kind, f"{self._pick(('web', 'conf'))}-{number}")
+            path = "docs/readme" if kind == "readme" else f"{folder}/{new}"
+            files[path] = (number, 0)
+        return f"{path}={files[path]}"
+
+    def _push_to(self, pull, what):
+        pull.head, edits = self._commit(pull.head)
+        pull.updated += 1
+        self._git.branches[f"pull-{pull.number}"] = self._git.pull_refs[pull.ref] = pull.head
+        self._announce(f"{what}, {pull.head[:7]}: {edits}")
+
+    def _merged(self, pull, how):
+        git, tip = self._git, self._git.branches[pull.base]
+        if how != "rebase":
+            return git.commit(git.merged(tip, pull.head), tip, *[pull.head] * (how == "merge"))
+        for name in git.own_commits(tip, pull.head):
+            commit = git.commits[name]
+            files = git.merged(tip, name, base=commit.parents[0])
+            tip = git.commit(files, tip, authorship=commit.authorship)
+        return tip
+
+    def _change(self, pull, what, **fields):
+        vars(pull).update(fields, updated=pull.updated + 1)
+        self._announce(f"#{pull.number}: {what}")
+
+    def _announce(self, what):
+        self._say(what)
+        if not self._world.losing_signals:
+            self._world.after(self._delay(0, 0, 0, 1, 10), self._world.webhook)
+
+    def _annotate(self, name, annotations):
+        self._cluster.patch_stack(name, {"metadata": {"annotations": annotations}})
+
+    def _open_pull(self):
+        return self._pick(e for e in self._forge.pulls.values() if e.open and not e.merge_commit)
+
+    def _stack(self):
+        return self._pick(self._cluster.stacks)
+
+    def _pick(self, choices):
+        choices = sorted(choices) if isinstance(choices, set) else list(choices)
+        return self._random.choice(choices) if choices else None
+
+    def _delay(self, *seconds):
+        return self._random.choice(seconds)
+
+    def _say(self, what):
+        self._world.log(f"EVENT {what}")
+
+
+def is_approvable(stack):
+    waits = condition(stack, "Ready").get("reason") == "Held" or condition(stack, "DeletesDeferred")
+    return bool(waits and stack["status"].get("pending"))
