@@ -99,6 +99,9 @@ class PullJob:
             state.open = None
             self._open.close(key)
             self._outcomes.store(state)
+        if (review := self._reviews.get(key)).merge_commit:
+            known_for = self._time_of_day() - review.closed_at
+            self._outcomes.close_removed(review, self._clock() - known_for)
         if repositories:
             self._outcomes.post(state)
         review = self._reviews.get(key)
@@ -124,7 +127,8 @@ class PullJob:
         if agrees or not (listed or review.exists):
             return listed
         pull = state.commenter.pull_request()
-        closed_at = 0.0 if pull.open else review.closed_at or self._time_of_day()
+        earlier = 0.0 if pull.merge_commit else review.closed_at  # it may have been reopened since
+        closed_at = 0.0 if pull.open else earlier or self._time_of_day()
         repository = review.repository or seeing[0].id
         self._reviews.put(
             replace(

@@ -56,6 +56,25 @@ class Outcomes:
                 state.commenter.post_outcomes(due)
         state.posted = outcomes
 
+    def close_removed(self, review: Review, fetched_since: float) -> None:
+        """For a merge that a force-push took off the branch, perhaps before any stack saw it."""
+        for name, entry in review.entries.items():
+            state, repository = self._states.get(name), self._repositories.of(name)
+            if entry.done or not (state and state.stack.applies and repository):
+                continue
+            fetched, applied = repository.fetched, state.status.get("appliedRevision")
+            if not (applied and fetched.refs and (fetched.worked_at or 0.0) > fetched_since):
+                continue
+            at_head = applied == fetched.refs.branches.get(repository.branch_of(state.stack.spec))
+            if not at_head or self._has_passed(name, review.merge_commit):
+                continue
+            if repository.clone.has_changes_of(applied, review.head):  # it was only rewritten
+                self._request_replan(name)
+            else:
+                gone = Outcome(name, Stage.SKIPPED, applied, ("it is no longer on the branch",))
+                review = review.with_outcome(gone, done=True)
+        self._reviews.put(review)
+
     def remind(self, review: Review) -> None:
         """A stack can pass a commit before the forge calls it a merge."""
         for stack, entry in review.entries.items():
@@ -109,6 +128,10 @@ def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Ou
     """A Stack reports on a merge when it applies it. This says why one does not."""
     if isinstance(spec := stack.parsed, str):
         return None
+    open_ended = told and told.stage in (Stage.APPLYING, Stage.HELD, Stage.FAILED)
+    if told and open_ended and spec.apply is ApplyMode.NEVER and not spec.expand:
+        why = "the Stack now has `apply: never`; part of it may be live"
+        return replace(told, stage=Stage.SKIPPED, details=(why,))
     if told and told.stage is Stage.APPLYING:
         if spec.suspend or (spec.pin and not told.revision.startswith(spec.pin)):
             how = "suspended" if spec.suspend else "rolled back"
