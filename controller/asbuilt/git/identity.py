@@ -1,5 +1,6 @@
 """When two URLs mean the same repository."""
 
+import functools
 from typing import NamedTuple, Self
 
 from asbuilt.git.remote import Address
@@ -12,6 +13,7 @@ class RepositoryId(NamedTuple):
     path: str
 
     @classmethod
+    @functools.lru_cache(1024)  # every look at a Stack asks
     def of(cls, url: str) -> Self:
         address = Address.parse(url)
         return cls(address.host, address.path.casefold())
