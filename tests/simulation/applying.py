@@ -137,7 +137,10 @@ class Run:
     def _save(self):
         components = {COMPONENT: self._state}
         record = replace(
-            self._stored, entries=dict(self._entries), revision=self._revision, components=components
+            self._stored,
+            entries=dict(self._entries),
+            revision=self._revision,
+            components=components,
         )
         destroyed = self._basis.folder is None and not self._entries
         if record == self._stored and not destroyed:

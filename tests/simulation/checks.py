@@ -120,14 +120,18 @@ class Checks:
                 raise Violation(f"{name} stays ready, but {untrue}")
 
     def why_not_live(self, name, stack):
-        folder = self._git.folder(stack["status"]["appliedRevision"], stack["spec"]["source"]["path"])
+        folder = self._git.folder(
+            stack["status"]["appliedRevision"], stack["spec"]["source"]["path"]
+        )
         reported = condition(stack, "Ready")["reason"] == "Drifted"
         for each, lines in objects_in(folder).items():
             live = self._cluster.live.get(each)
             if live and each in self._cluster.sick:
                 return f"{each} is not ready"
             by_hand = live is None or live.by_hand
-            if not (reported and by_hand) and (not live or (live.lines, live.owner) != (lines, name)):
+            if not (reported and by_hand) and (
+                not live or (live.lines, live.owner) != (lines, name)
+            ):
                 return f"{each} is {live}, and Git has {lines}"
         return ""
 
@@ -141,7 +145,9 @@ class Checks:
             live = self._cluster.live.get(each)
             if lines not in (self._reached[name].get(each), live and live.lines):
                 return f"it has never given {each} the lines {lines}"
-        left = [n for n, live in self._cluster.live.items() if live.owner == name and n not in folder]
+        left = [
+            n for n, live in self._cluster.live.items() if live.owner == name and n not in folder
+        ]
         if left and not condition(stack, "DeletesDeferred"):
             return f"it still has {left}, and does not say so"
         return ""
@@ -151,7 +157,9 @@ class Checks:
 
         So a delete is right if, in any state that they have had since, no Stack wanted the object.
         """
-        if any(e.name == name and e.action is Action.DELETE for e in self._approved(deleter, basis)):
+        if any(
+            e.name == name and e.action is Action.DELETE for e in self._approved(deleter, basis)
+        ):
             return
         for landing in self._git.landings[basis.landing :]:
             for stacks in self._cluster.history[basis.edit :]:

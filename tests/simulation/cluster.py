@@ -167,7 +167,9 @@ class Access:
 
     def secret(self, target, name):
         data = {"password": name, "webhookSecret": WEBHOOK_SECRET}
-        return {"data": {key: base64.b64encode(each.encode()).decode() for key, each in data.items()}}
+        return {
+            "data": {key: base64.b64encode(each.encode()).decode() for key, each in data.items()}
+        }
 
 
 class Watches:

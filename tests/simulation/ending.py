@@ -70,7 +70,9 @@ def _mend_stacks(world, events):
     for name in kept.values():
         spec = stacks[name]["spec"]
         undone = dict.fromkeys(spec.keys() & {"suspend", "pin"})
-        if any(e["name"] >= name or e["name"] not in kept.values() for e in spec.get("dependsOn", ())):
+        if any(
+            e["name"] >= name or e["name"] not in kept.values() for e in spec.get("dependsOn", ())
+        ):
             undone["dependsOn"] = None
         if undone:
             events.edit(name, undone)

@@ -235,7 +235,9 @@ class Events:
         (kind,) = self._random.choices(kinds, (6, 2, 3, 5, 1, 0.5, 2, 1, 1))
         name = self._pick(loose)
         path = f"{folder}/{name}"
-        if broken := self._pick(each for each in files if each.endswith(BROKEN) and number % 3 == 0):
+        if broken := self._pick(
+            each for each in files if each.endswith(BROKEN) and number % 3 == 0
+        ):
             del files[broken]
             return f"mend {broken[0]}"
         if kind in ("value", "shape") and name:
@@ -252,7 +254,9 @@ class Events:
                 del files[f"{folder}/{each}"]
             return f"remove {path}" if kind == "remove" else f"empty {folder}"
         else:
-            new = {"break": BROKEN, "hook": HOOK}.get(kind, f"{self._pick(('web', 'conf'))}-{number}")
+            new = {"break": BROKEN, "hook": HOOK}.get(
+                kind, f"{self._pick(('web', 'conf'))}-{number}"
+            )
             path = "docs/readme" if kind == "readme" else f"{folder}/{new}"
             files[path] = (number, 0)
         return f"{path}={files[path]}"

@@ -167,7 +167,9 @@ def _change(stack, name, lines, live, entry):
     last = lines_of(entry and entry.manifest) or (None, None)
     if live is None:
         version = after["apiVersion"]
-        return ObjectChange(COMPONENT, version, ref, Action.CREATE, after=after, drift=last == lines)
+        return ObjectChange(
+            COMPONENT, version, ref, Action.CREATE, after=after, drift=last == lines
+        )
     fields = tuple(
         FieldChange(path, was, now, drift=live.by_hand and asked == now)
         for path, was, now, asked in zip(_PATHS, live.lines, lines, last, strict=True)

@@ -30,7 +30,9 @@ class Result(NamedTuple):
             if jobs or not text.startswith("job: ") or after[1] > depth:
                 lines.append(f"{time - 1000:9.3f}  {'    ' * depth}{text}")
         verdict = f"seed {self.seed}: {self.failure or 'all is well'}"
-        return "\n".join([*lines, "", verdict, f"Replay it: make simulate ARGS='--seed {self.seed}'"])
+        return "\n".join(
+            [*lines, "", verdict, f"Replay it: make simulate ARGS='--seed {self.seed}'"]
+        )
 
 
 def simulate(seed):
