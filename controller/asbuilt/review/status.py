@@ -17,6 +17,7 @@ class Conclusion(NamedTuple):
 
 
 PLANNING = Conclusion(State.PENDING, "planning")
+LANDED = Conclusion(State.SUCCESS, "its changes are on the branch already")
 UNLABELLED = Conclusion(
     State.PENDING, f"from a fork: planned once a maintainer labels this head {PLAN_LABEL}"
 )

@@ -62,6 +62,8 @@ class OpenPulls:
         candidates = self._members.candidates(pull, stacks, repositories)
         affected = {stack: each for stack, each in candidates.items() if each.may_be_affected}
         if (until := self._waits_until(key, own, pull, candidates, now)) is not None:
+            if own.waiting_since is not None and now >= own.waiting_since + RESYNC_SECONDS:
+                self._set_status(state, pull, status.LANDED, repositories)  # no forge lags so long
             return until
         self._index.set_affected(key, affected)  # first, so that no change during the plan is lost
         check_after = min(_POLLS_PER_CHECK * min(each.interval for each in stacks), RESYNC_SECONDS)
@@ -95,6 +97,7 @@ class OpenPulls:
         # A forge calls it merged a moment after the base has its changes. Its comment must stay.
         landed = review.exists and any(each.merge.landed for each in candidates.values())
         if landed and review.has_outcomes:
+            own.waiting_since = now if own.waiting_since is None else own.waiting_since
             return now + RESYNC_SECONDS
         said = (pull.head, pull.base) == own.concluded or pull.head == review.head
         affected = [each for each in candidates.values() if each.may_be_affected]
