@@ -8,7 +8,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 READY := .venv/.installed-dev
 
-.PHONY: help setup demo test test-install oracle kills faults bench bench-metrics soak lint format generate
+.PHONY: help setup demo test test-install oracle simulate kills faults bench bench-metrics soak lint format generate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -27,6 +27,9 @@ test-install: $(READY) ## Install from a wheel and from Git, elsewhere, and run 
 oracle: $(READY) ## Check 500 random changes against Kubernetes, and 100 to charts against Helm
 	$(BIN)/python -m tests.oracle --changes 500
 	$(BIN)/python -m tests.oracle.helm --changes 100
+
+simulate: $(READY) ## Drive the controller through 10,000 random sequences; ARGS='--seed N' replays one
+	@$(BIN)/python -m tests.simulation $(ARGS)
 
 bench: $(READY) ## Time asbuilt beside kubectl and Helm; ARGS=--help lists the rows
 	@$(BIN)/python -m tests.benchmarks.speed $(ARGS)

@@ -1,4 +1,4 @@
-"""What must hold after each step. It is judged from the world, never from the controller's state."""
+"""What must hold after each step. It is judged from the world, not the controller's state."""
 
 from collections import defaultdict
 

@@ -24,7 +24,7 @@ _SETTINGS = {
 }
 _WEIGHTS = {
     "push": 10, "force_push": 2, "propose": 10, "push_to_pull": 4, "merge": 9, "late_push": 5,
-    "close_or_reopen": 2, "retarget": 2, "edit_stack": 7, "pin": 2, "depend": 1, "approve": 5,
+    "close_or_reopen": 3, "retarget": 2, "edit_stack": 7, "pin": 2, "depend": 1, "approve": 5,
     "sync": 1, "change_credential": 1, "replace_stack": 1, "delete_or_create_stack": 2,
     "edit_by_hand": 5, "break_hook": 3, "sicken": 1, "outage": 4, "single_error": 6,
     "lose_signals": 1, "restart": 6,
@@ -65,13 +65,16 @@ class Events:
         pull = Pull(len(self._forge.pulls) + 1, self._git.branches[base], base)
         self._forge.pulls[pull.number] = pull
         self._push_to(pull, f"open #{pull.number} into {base}")
+        if self._random.random() < 0.5:  # or else it is left to chance
+            then = self._random.choice((self.merge, self.merge, self.late_push))
+            self._world.after(self._delay(0.1, 1, 3, 12), lambda: _is_open(pull) and then(pull))
 
     def push_to_pull(self):
         if pull := self._open_pull():
             self._push_to(pull, f"push to #{pull.number}")
 
-    def late_push(self):
-        if pull := self._open_pull():
+    def late_push(self, pull=None):
+        if pull := pull or self._open_pull():
             self._push_to(pull, f"push to #{pull.number}")
             self.merge(pull)
 
@@ -90,6 +93,8 @@ class Events:
     def close_or_reopen(self):
         if pull := self._pick(each for each in self._forge.pulls.values() if not each.merge_commit):
             self._change(pull, "close" if pull.open else "reopen", open=not pull.open)
+            if pull.open and self._random.random() < 0.5:
+                self._random.choice((self.merge, self.late_push))(pull)
 
     def retarget(self):
         if pull := self._open_pull():
@@ -104,7 +109,7 @@ class Events:
 
     def create_stack(self, name):
         source = {"url": "https://forge.example/ops/deploy.git", "path": name[0]}
-        source["secretRef"] = {"name": self._random.choice(("git",) * 5 + ("other",))}
+        source["secretRef"] = {"name": self._random.choice(("git",) * 3 + ("other",))}
         if self._random.random() < 0.5:
             source["ref"] = {"branch": MAIN}
         spec = {"source": source, "forge": {"gitea": {}}, "interval": "3m"}
@@ -290,7 +295,7 @@ class Events:
         self._cluster.patch_stack(name, {"metadata": {"annotations": annotations}})
 
     def _open_pull(self):
-        return self._pick(e for e in self._forge.pulls.values() if e.open and not e.merge_commit)
+        return self._pick(filter(_is_open, self._forge.pulls.values()))
 
     def _stack(self):
         return self._pick(self._cluster.stacks)
@@ -304,6 +309,10 @@ class Events:
 
     def _say(self, what):
         self._world.log(f"EVENT {what}")
+
+
+def _is_open(pull):
+    return pull.open and not pull.merge_commit
 
 
 def is_approvable(stack):

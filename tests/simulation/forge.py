@@ -54,8 +54,11 @@ class Forge:
         return self._read(self.pulls[number].view)
 
     def merged_by(self, commit):
-        views = (each.view() for each in self.pulls.values())
-        return self._read(lambda: [each for each in views if each.merge_commit == commit])
+        def answer():
+            views = (each.view() for each in self.pulls.values())
+            return [each for each in views if each.merge_commit == commit]
+
+        return self._read(answer)
 
     def commit_count(self, pull):
         return self._read(lambda: len(self._world.git.own_commits(self._fork(pull), pull.head)))

@@ -8,7 +8,7 @@ import contextlib
 
 from asbuilt.git.mirror import MergeConflictError
 from asbuilt.plan.model import Action
-from tests.simulation.planning import HOOK, steps_of
+from tests.simulation.planning import HOOK, ref_of, steps_of
 
 _COVERED_BY = {
     Action.UPDATE: (Action.UPDATE, Action.REPLACE),
@@ -36,8 +36,8 @@ class Gate:
             ):
                 why = ""
             elif step in steps_of(plan):
-                why = self._objection(stack, plan, step, cause)
-            elif self._objection(stack, planned.with_deletes.plan, step, cause):
+                why = self._objection(stack, planned, step, cause)
+            elif self._objection(stack, planned.with_deletes, step, cause):
                 continue  # it is not due yet
             else:
                 why = ""
@@ -58,7 +58,8 @@ class Gate:
         """A Stack that is new, or that only observed, has no merges to answer for."""
         self._began.pop(name, None)
 
-    def _objection(self, stack, plan, step, cause):
+    def _objection(self, stack, planned, step, cause):
+        plan, dropped = planned.plan, planned.dropped
         spec, name = stack["spec"], plan.stack.name
         mode, pull = spec.get("review", "guard"), self._git.landings[cause].pull
         past = cause <= max(self._settled.get((name, step.name), 0), self._began.get(name, cause))
@@ -67,6 +68,8 @@ class Gate:
         if spec.get("apply") == "manual":
             return "under `apply: manual`"
         shown = self._shown(stack, plan, pull)
+        if step.action is Action.ORPHAN and ref_of(step.name) in dropped:
+            return ""  # in place of a deferred delete; the other Stack's gate judges the move
         if mode == "none" or _is_among(step, shown, exactly=True):
             return ""
         if mode == "strict":

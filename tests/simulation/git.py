@@ -1,6 +1,7 @@
 """Git in memory: the remote, and a mirror that knows only what it has fetched."""
 
 import contextlib
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from asbuilt.git.errors import DamagedError, RemoteError
@@ -85,6 +86,9 @@ def _merge(path, base, ours, theirs):
 class Checkout(NamedTuple):
     mirror: "Mirror"
     tree: str
+
+    def __truediv__(self, folder):
+        return SimpleNamespace(exists=lambda: True)
 
 
 class Mirror:
