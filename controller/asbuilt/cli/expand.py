@@ -1,6 +1,7 @@
 """What `diff`, `render` and `validate` make of `--expand`, `--base` and the flags beside them."""
 
 import atexit
+import hashlib
 import json
 import os
 import shutil
@@ -49,7 +50,10 @@ def expansion_of(renderer: "Renderer", flags: Flags, cluster: "Cluster | None") 
 
     source, context = renderer.source, renderer.context
     git = Worktree(source.root)
-    commits = Commits(Checkout(source, git.commit("HEAD")))
+    head = git.commit("HEAD")
+    if git.is_dirty():  # it will be another commit, and some charts upgrade at each
+        head = hashlib.sha1(f"after {head}".encode(), usedforsecurity=False).hexdigest()
+    commits = Commits(Checkout(source, head))
     if flags.base is not None:
         old, commit = _base_source(source, flags.base)
         commits = Commits(commits.head, Checkout(old, commit), git.changed(commit))

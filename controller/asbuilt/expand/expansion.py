@@ -31,6 +31,8 @@ def expand(
     root, base = entry_path.rendered(commits.head, settings), None
     if root.problems:
         raise InputError(root.problems)
+    if not (root.objects or commits.base):
+        raise InputError(f"{commits.head.source.path} renders no objects; check the path")
     if commits.base:
         same = root.holds_at(commits.base.source, commits.changed)
         old_root = root if same else entry_path.rendered(commits.base, settings, may_lack=True)
@@ -61,13 +63,15 @@ class _Comparison:
         for ref, node in (*self._old.items(), *self.head.nodes.items()):
             if not node.recipe or node.needs_render or self._is_covered(ref):
                 continue
-            if (
-                not self._is_unchanged(ref)
-                # It may give deployers that read this checkout, or the object that another lacks.
-                or self.shared.around.repositories.are_named_in(_text(node))
-                or (lacking and node.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION)
-            ):
+            may_supply = lacking and node.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION
+            if may_supply or not self._is_unchanged(ref) or self._may_lead_here(node):
                 yield ref
+
+    def _may_lead_here(self, node: Node) -> bool:
+        """Whether a remote chart is given our address, and so may make deployers that use it."""
+        if not node.recipe or node.questions.gave_checkout:
+            return False
+        return self.shared.around.repositories.are_named_in(canonical(node.recipe.inputs).decode())
 
     def expansion(self) -> Expansion:
         stacks, unchanged, elsewhere = list(self._path_itself()), [], {}
@@ -136,10 +140,6 @@ class _Comparison:
             return Stack(stack, ref, problems=_placed(node, walk))
         rules = inherited.rules(ref, self.head, self.base, touched=self._is_touched(ref))
         return Stack(stack, ref, rules, _renderable(now, self.head), _renderable(before, self.base))
-
-
-def _text(node: Node) -> str:
-    return canonical(node.recipe.inputs if node.recipe else None).decode()
 
 
 def _files(node: Node) -> Iterator[FilesRead]:

@@ -113,8 +113,9 @@ class Walk:
         above = self._base.ancestors(ref)
         for node in above:
             now = self.nodes.get(node.ref)
-            if now and now.problems:
-                raise InputError(f"{ref} comes from {node.ref}, which cannot be followed")
+            stays = node.ref in self.objects or node.ref in self._own
+            if stays and not (now and now.rendered and not now.problems):
+                return False  # what it renders is not known, or not yet
         if above and (recipe := above[0].recipe):
             return recipe.rules.prune and not recipe.rules.suspended
         return ref in self._base._own

@@ -15,6 +15,9 @@ class Worktree:
         """Empty if there is none of this name."""
         return self._ask("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
 
+    def is_dirty(self) -> bool:
+        return bool(self._ask("status", "--porcelain"))
+
     def remotes(self) -> list[str]:
         listed = self._ask("config", "--get-regexp", r"^remote\..*\.url$")
         return [line.partition(" ")[2] for line in listed.splitlines()]
