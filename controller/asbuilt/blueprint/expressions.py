@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from asbuilt.blueprint.hints import Problems, near_or_all
-from asbuilt.blueprint.inputs import Resolved
 from asbuilt.blueprint.values import Passed, Sensitive, Unknown, kind_of, text_of
 from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Problem
@@ -14,6 +13,9 @@ from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json, StackId
 from asbuilt.core.yaml import Document, Location
 from asbuilt.core.yaml_builder import TOO_DEEP
+
+if TYPE_CHECKING:  # the models take long to load, and placeholders do without them
+    from asbuilt.blueprint.inputs import Resolved
 
 _EXPRESSION = re.compile(r"\$\$\{\{|\$\{\{(?P<inner>.*?)(?P<end>\}\}|\Z)", re.DOTALL)
 _INPUT = re.compile(r"inputs\.([\w-]+)")
@@ -52,7 +54,7 @@ class Expander:
         self,
         document: Document,
         stack: StackId,
-        inputs: Mapping[str, Resolved | None] | None,
+        inputs: "Mapping[str, Resolved | None] | None",
         problems: Problems,
     ) -> None:
         self.templates: list[Template] = []

@@ -3,16 +3,24 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from asbuilt.core.errors import Notice, Origin
 from asbuilt.core.objects import ObjectRef
 from asbuilt.expand import renders
+from asbuilt.expand.flux import encrypted, specs
+from asbuilt.expand.flux.artifacts import Contents
+from asbuilt.expand.flux.build import built
 from asbuilt.expand.renders import Rendered
 from asbuilt.expand.settings import Checkout, Settings
 from asbuilt.expand.stacks import Failing
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Desired, Outputs, Renderable, Revisions
+from asbuilt.render.draft import Draft, Rendering
 from asbuilt.render.loaders import Drafter, open_drafter
 from asbuilt.render.renderer import Renderer
+from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Source, Tree
+from asbuilt.render.walk import walk
 
 
 def rendered(checkout: Checkout, settings: Settings, *, may_lack: bool = False) -> Rendered:
@@ -21,6 +29,9 @@ def rendered(checkout: Checkout, settings: Settings, *, may_lack: bool = False) 
         return Rendered(Renderer(source, settings.stack))
 
     def drafter(context: Context) -> Drafter:
+        path = context.tree.find(context.tree.root, source.path.strip("/"))
+        if _only_flux_reads(context.tree, path):
+            return renders.Fixed(_as_flux_builds(context, path))
         return open_drafter(context, source.path, settings.inputs)
 
     return renders.render(source, settings.stack, None, drafter, settings)
@@ -33,6 +44,40 @@ def rest(root: Rendered, taken: Collection[ObjectRef]) -> Renderable | None:
     if all(each.found.ref in taken for each in root.objects):
         return None
     return _Without(root.renderer, taken)
+
+
+def _only_flux_reads(tree: Tree, path: Path) -> bool:
+    """Whether it has encrypted files, or mixes manifests with folders that have kustomizations."""
+    if not path.is_dir() or tree.first(path, (*BLUEPRINTS, CHART)):
+        return False
+    scratch, own = Tree(Source(tree.root, ".")), tree.first(path, KUSTOMIZATIONS)
+
+    def skip(name: str, is_folder: bool) -> bool:
+        return not (is_folder or name.endswith((".yaml", ".yml", ".env", *KUSTOMIZATIONS)))
+
+    return any(
+        (file.name in KUSTOMIZATIONS and not own)
+        or encrypted.is_encrypted(scratch.read(file, pointers=True))
+        for _, file in walk(scratch, path, skip)
+    )
+
+
+def _as_flux_builds(context: Context, path: Path) -> Draft:
+    name = context.tree.name(path)
+    source = {"kind": "GitRepository", "name": "flux-system"}
+    spec = specs.Kustomization.model_validate(
+        {"sourceRef": source, "path": name, "decryption": {"provider": "sops"}}
+    )
+    warnings: list[Notice] = []
+    main, other = built(context, Contents(context.tree), spec, Origin(name), warnings)
+    return Draft(
+        "main",
+        Origin(name),
+        context.stack.namespace,
+        Rendering(main),
+        guessed=Rendering(other) if other != main else None,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.hashing import canonical
@@ -9,7 +10,7 @@ from asbuilt.core.objects import Kind, ObjectRef, StackId
 from asbuilt.expand import entry_path, inherited
 from asbuilt.expand.followers import FOLLOWERS
 from asbuilt.expand.objects import Live
-from asbuilt.expand.origins import written_at
+from asbuilt.expand.origins import Origins
 from asbuilt.expand.questions import Surroundings
 from asbuilt.expand.repositories import Repositories
 from asbuilt.expand.scope import Follower
@@ -46,7 +47,7 @@ def expand(
         shared.opened.update(more)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Comparison:
     shared: Shared
     head: Walk
@@ -55,6 +56,10 @@ class _Comparison:
     @property
     def _old(self) -> Mapping[ObjectRef, Node]:
         return self.base.nodes if self.base else {}
+
+    @cached_property
+    def _origins(self) -> tuple[Origins, Origins | None]:
+        return Origins(self.head), Origins(self.base) if self.base else None
 
     def to_open(self) -> Iterator[ObjectRef]:
         lacking = any(
@@ -133,13 +138,14 @@ class _Comparison:
 
     def _stack(self, ref: ObjectRef, now: Node | None, before: Node | None) -> Stack:
         stack = StackId(ref.namespace, ref.name)
-        node, walk = (now, self.head) if now else (before, self.base)
+        new, old = self._origins
+        node, origins = (now, new) if now else (before, old)
         assert node
-        assert walk
+        assert origins
         if node.problems or not node.recipe:
-            return Stack(stack, ref, problems=_placed(node, walk))
+            return Stack(stack, ref, problems=_placed(node, origins))
         rules = inherited.rules(ref, self.head, self.base, touched=self._is_touched(ref))
-        return Stack(stack, ref, rules, _renderable(now, self.head), _renderable(before, self.base))
+        return Stack(stack, ref, rules, _renderable(now, new), _renderable(before, old))
 
 
 def _files(node: Node) -> Iterator[FilesRead]:
@@ -150,21 +156,20 @@ def _files(node: Node) -> Iterator[FilesRead]:
         yield node.rendered.files
 
 
-def _renderable(node: Node | None, walk: Walk | None) -> Renderable | None:
-    if node and walk and node.problems:
-        return Failing(_placed(node, walk))
+def _renderable(node: Node | None, origins: Origins | None) -> Renderable | None:
+    if node and origins and node.problems:
+        return Failing(_placed(node, origins))
     return node.rendered.renderer if node and node.rendered else None
 
 
-def _placed(node: Node, walk: Walk) -> tuple[Problem, ...]:
+def _placed(node: Node, origins: Origins) -> tuple[Problem, ...]:
     """Its problems, each with the deployer's name, file and line."""
-    found = node.entry.found
-    parent = walk.nodes[node.entry.owner].rendered if node.entry.owner in walk.nodes else None
-    origin = written_at(found, parent or walk.root)
-    problems = []
+    found, problems = node.entry.found, []
+    # What came out of a build has only its kustomization for a place, which would mislead.
+    vague = {each.found.origin for each in node.questions.used if not each.found.origin.line}
     for each in node.problems:
-        words = each.message if each.origin in (None, found.origin) else str(each)
+        words = each.message if each.origin in (None, found.origin, *vague) else str(each)
         if node.secrets:
             words = programs.cleaned(words, node.secrets, quoting=False)
-        problems.append(Problem(f"{found.ref}: {words}", origin))
+        problems.append(Problem(f"{found.ref}: {words}", origins.of(node)))
     return tuple(problems)

@@ -1,7 +1,17 @@
-"""The one list of the kinds that deploy other objects."""
+"""Who follows each kind of deployer. A tool's package is slow to load, so it waits until needed."""
+
+from importlib import import_module
 
 from asbuilt.core.objects import Kind
-from asbuilt.expand import argocd
-from asbuilt.expand.scope import Follower
+from asbuilt.expand.model import Deployer, Recipe
+from asbuilt.expand.scope import Follower, Scope
+from asbuilt.plan.unknowns import DEPLOYERS
 
-FOLLOWERS: dict[Kind, Follower] = argocd.FOLLOWERS
+
+def _follow(deployer: Deployer, scope: Scope) -> Recipe:
+    package = "argocd" if deployer.ref.group == "argoproj.io" else "flux"
+    follower: Follower = import_module(f"asbuilt.expand.{package}").FOLLOWERS[deployer.ref.type]
+    return follower(deployer, scope)
+
+
+FOLLOWERS: dict[Kind, Follower] = {Kind(*kind): _follow for kind in DEPLOYERS}

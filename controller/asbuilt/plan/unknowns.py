@@ -10,7 +10,7 @@ from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
 
 _SOURCES = ("source.toolkit.fluxcd.io", "source.extensions.fluxcd.io")
-_DEPLOYERS = {
+DEPLOYERS = {
     ("kustomize.toolkit.fluxcd.io", "Kustomization"),
     ("helm.toolkit.fluxcd.io", "HelmRelease"),
     ("argoproj.io", "Application"),
@@ -77,15 +77,15 @@ def _affected(
 ) -> Iterator[tuple[ObjectRef, str]]:
     changing = {ref for ref, step in steps.items() if step.action not in (None, Action.ADOPT)}
     for ref, step in steps.items():
-        if ref in changing and (ref.type in _DEPLOYERS or ref.group in _SOURCES):
+        if ref in changing and (ref.type in DEPLOYERS or ref.group in _SOURCES):
             yield ref, "is new" if step.action is Action.CREATE else "changes"
-        elif ref.type in _DEPLOYERS:
+        elif ref.type in DEPLOYERS:
             for read in changing.intersection(_reads(ref, step.item.manifest)):
                 yield ref, f"reads {read.kind} {read.name}, which changes"
     for each in going:
         # Where the tool is not in the cluster, its objects are in Git alone.
         deleted = each.action is Action.DELETE or (foreign and each.live is None)
-        if deleted and each.entry.ref.type in _DEPLOYERS:
+        if deleted and each.entry.ref.type in DEPLOYERS:
             yield each.entry.ref, "is deleted"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 
@@ -16,11 +17,16 @@ class FilesRead:
 
     def touches(self, changed_paths: Iterable[str]) -> bool:
         """Whether a change to these paths could change the render."""
+        if not (self.files or self.folders):
+            return False
         # Git names a folder itself when it becomes a link or a submodule.
-        above = {str(parent) for name in self.files for parent in PurePosixPath(name).parents}
+        named = self.files.union(*map(_parents, self.files))
         return any(
-            changed in self.files
-            or changed in above
-            or any(str(parent) in self.folders for parent in PurePosixPath(changed).parents)
+            changed in named or not self.folders.isdisjoint(_parents(changed))
             for changed in changed_paths
         )
+
+
+@lru_cache(maxsize=1 << 16)  # each deployer of an expansion asks about the same changes
+def _parents(path: str) -> tuple[str, ...]:
+    return tuple(map(str, PurePosixPath(path).parents))

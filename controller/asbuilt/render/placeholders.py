@@ -6,19 +6,22 @@ name, and the sets differ from the first character on.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from asbuilt.blueprint.expressions import Filling, Reference
-from asbuilt.blueprint.reader import CheckedBlueprint
 from asbuilt.blueprint.values import plain, text_of
 from asbuilt.core.hashing import digest, keyed_digest
 from asbuilt.core.objects import Json
 from asbuilt.render.desired import OutputKey, Outputs
 from asbuilt.render.draft import Variant
 
+if TYPE_CHECKING:
+    from asbuilt.blueprint.reader import CheckedBlueprint
+
 
 @dataclass(frozen=True, slots=True)
 class Values:
-    blueprint: CheckedBlueprint
+    blueprint: "CheckedBlueprint"
     outputs: Outputs = field(repr=False)
     key: bytes | None = field(repr=False)
     veiled: bool
