@@ -14,6 +14,7 @@ from asbuilt.expand.planning import plan_expanded
 from asbuilt.expand.settings import Checkout, Commits, Settings
 from asbuilt.expand.stacks import Expansion
 from asbuilt.git.clone import Clone
+from asbuilt.plan.model import Plan
 from asbuilt.plan.work import PlanOptions
 from asbuilt.render.options import RenderOptions
 from asbuilt.render.source import Source
@@ -97,13 +98,21 @@ class ExpandingPlanner(StackPlanner):
             return super().preview(stack, clone, tree, head, deployed, answers, earlier)
         with self._commits(stack, clone, tree, head, deployed) as commits:
             expansion = expand(commits, self._settings(stack, clone, veiled=True))
-            files = expansion.files
-            return self._planned(stack, expansion, Rendering(head, head, stack.settings, files))
+            rendering = Rendering(head, head, stack.settings, expansion.files)
+            return self._planned(stack, expansion, rendering, untrusted=True)
 
-    def _planned(self, stack: Prepared, expansion: Expansion, rendering: Rendering) -> StackPlan:
+    def _planned(
+        self,
+        stack: Prepared,
+        expansion: Expansion,
+        rendering: Rendering,
+        *,
+        untrusted: bool = False,
+    ) -> StackPlan:
         cluster = self._access.cluster(stack.definition.target)
-        options = PlanOptions(self._cluster_name, rendering.revision)
+        options = PlanOptions(self._cluster_name, rendering.revision, untrusted=untrusted)
         parts = plan_expanded(cluster, expansion, options)
+        parts = [(_with_elsewhere(plan, expansion), work) for plan, work in parts]
         if any(plan.errors for plan, _ in parts):
             cluster.discovery.forget()  # it may only have missed a new API
         if stack.definition.verify_images:
@@ -157,3 +166,11 @@ class ExpandingPlanner(StackPlanner):
             branches=(definition.branch or clone.mirror.default_branch,),
             git_folder=clone.mirror.folder,
         )
+
+
+def _with_elsewhere(plan: Plan, expansion: Expansion) -> Plan:
+    away = (
+        (c.ref, expansion.elsewhere[c.ref]) for c in plan.objects if c.ref in expansion.elsewhere
+    )
+    notices = (Notice("not-planned", f"what {ref} deploys is left out: {why}") for ref, why in away)
+    return replace(plan, warnings=(*plan.warnings, *notices))

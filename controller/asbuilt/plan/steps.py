@@ -43,7 +43,7 @@ from asbuilt.plan.prerequisites import Prerequisites
 from asbuilt.plan.preview import Preview, estimate, preview
 from asbuilt.plan.schemas import Schemas
 from asbuilt.plan.work import PlanOptions, Step
-from asbuilt.record.model import Record
+from asbuilt.record.model import ALL_CONTENT, Entry, Record
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject
 
 
@@ -148,8 +148,7 @@ class Stepper:
         return replace(step, settled=(entry.schema, entry.live) == (schema, live_digest(live)))
 
     def _from_server(self, step: Step) -> Step:
-        intent, item = step.intent, step.item
-        entry = self._record.entries.get(item.ref)
+        intent, item, entry = step.intent, step.item, self._entry(step)
         try:
             seen = self._preview(intent, step.live)
         except (ApiError, UnknownKindError, InputError) as error:
@@ -171,6 +170,13 @@ class Stepper:
             change = changes.describe(intent, between, entry, same_intent, self.secrecy)
         found: Iterable[Notice] = notices.about(intent, seen, entry, change)
         return replace(step, preview=seen, change=change, notices=(*step.notices, *found))
+
+    def _entry(self, step: Step) -> Entry | None:
+        """Nothing tells which fields of another deployer's object were filled with secrets."""
+        entry = self._record.entries.get(step.ref)
+        if not entry and self._options.untrusted and tool_marks.is_tracked(step.live):
+            return Entry(step.ref, step.item.component, hidden=ALL_CONTENT) if self._rules else None
+        return entry
 
     def _cannot_exist(self, item: DesiredObject) -> bool:
         """Its absence is no drift: its tool is not in the cluster, or its name is not known."""
@@ -194,7 +200,7 @@ class Stepper:
     def _secrets(self, step: Step) -> list[str]:
         """Admission can quote an object, as it is and as it would be."""
         sides = (step.live, step.item.manifest) if step.ref.type == SECRET else ()
-        own = masking.hidden_values(step.item, step.live, self._record.entries.get(step.ref))
+        own = masking.hidden_values(step.item, step.live, self._entry(step))
         own.update(value for side in sides for value in refusals.secret_values(side))
         return [*self.secrecy.values, *own]
 
@@ -294,7 +300,7 @@ def _irreplaceable(intent: Intent, seen: Preview) -> str:
     stuck = f"{item.ref}: {', '.join(seen.immutable)} cannot change in place"
     if rules:
         fails = f"{stuck}, so {rules.tool} will fail. Undo the change, or use a new name"
-        return "" if tool_marks.may_replace(rules, item.manifest, seen.live) else fails
+        return "" if item.hook or tool_marks.may_replace(rules, item.manifest, seen.live) else fails
     if why := removals.kept_because(seen.live, item.manifest):
         return (
             f"{stuck}, and it is never replaced, because {why}. Undo the change, use a new name, "

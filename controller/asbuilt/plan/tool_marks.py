@@ -34,6 +34,10 @@ def tracking(stack: StackId, desired: Manifest, live: Manifest | None) -> tuple[
     return tuple(dict.fromkeys(found))
 
 
+def is_tracked(live: Manifest | None) -> bool:
+    return any(map(_TRACKING.fullmatch, labels(live) | annotations(live)))
+
+
 def writer(rules: Rules, desired: Manifest, live: Manifest) -> tuple[str, bool]:
     """The field manager of the next write, and whether that is a server-side apply."""
     options = _sync_options(desired, live) if rules.tool is Tool.ARGO_CD else set()

@@ -33,6 +33,7 @@ class PlanOptions:
     rules: Rules | None = None
     deployer: ObjectRef | None = None
     expanded: bool = False  # the objects that deploy others get plans of their own
+    untrusted: bool = False  # for a pull request, which may name objects just to see them
     merged: bool = False  # asks only what the tool has yet to do, so nothing is done over again
 
 

@@ -68,13 +68,13 @@ def headline(*plans: Plan) -> str:
         what = f"what {plural(len(unknown), 'deployer')} will restart is unknown"
         return f"{said}; {what}" if said else what
     changing = [plan for plan in plans if not plan.empty]
-    if withheld := {plan.withheld for plan in changing if plan.withheld}:
-        if all(plan.withheld for plan in changing):
-            return min(withheld)
-        held = sum(bool(plan.withheld) for plan in changing)
-        return (
-            f"{said or 'no instance restarts'}; nothing is deployed for {plural(held, 'deployer')}"
+    if withheld := Counter(plan.withheld for plan in changing if plan.withheld):
+        if len(changing) == 1:
+            return changing[0].withheld
+        rest = (
+            f"{plural(count, 'deployer')}: {words}" for words, count in sorted(withheld.items())
         )
+        return "; ".join((said or "no instance restarts", *rest))
     return said or ("no instance restarts" if changing else "no changes")
 
 

@@ -114,7 +114,9 @@ class StackPlanner:
             options = replace(self._options(head, answers), baseline=old)
             if stack.definition.observed:
                 is_new = not (old.source.root / old.source.path.lstrip("/")).exists()
-                options = replace(options, rules=Rules(), baseline=None if is_new else old)
+                options = replace(
+                    options, rules=Rules(), baseline=None if is_new else old, untrusted=True
+                )
             planned = self._make(stack, clone, tree, renderer, options)
         files = renderer.files_read or FilesRead()
         found = StackPlan.of(planned, Rendering(head, head, stack.settings, files))

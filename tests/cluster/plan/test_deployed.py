@@ -163,6 +163,19 @@ def test_what_leaves_git_is_deleted_by_that_tools_rules(stack, deployer):
     assert stack.live(web())
 
 
+def test_a_pull_request_sees_no_value_of_another_deployers_object(stack, deployer):
+    owner = {'metadata.labels["kustomize.toolkit.fluxcd.io/name"]': "other"}
+    stack.put(edited(web(env=env(TOKEN="canary-1", KEY="canary-2")), owner))
+    stack.write(config_map())
+    deployer.merged()
+
+    plan = deployer.plan(FLUX, config_map(), web(env=env(TOKEN="guess")), untrusted=True)
+
+    assert going(plan) == stack.pods().keys()
+    assert "canary" not in repr(plan)
+    assert "canary" in repr(deployer.plan(FLUX))
+
+
 def test_a_deleted_namespace_takes_pods_that_git_never_had(stack, deployer):
     stack.write(manifest("v1", "Namespace", stack.namespace))
     stack.put(workload("Deployment", "stranger"))
