@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core import fieldpath
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
-from asbuilt.core.objects import annotations
-from asbuilt.core.yaml import load_all, load_one
+from asbuilt.core.objects import Json, annotations
+from asbuilt.core.yaml import dump, load_all, load_one
 from asbuilt.render import programs
 from asbuilt.render.combined import combined
 from asbuilt.render.context import Context
@@ -21,6 +22,9 @@ from asbuilt.render.kustomize_survey import FROM_HELM, Survey
 from asbuilt.render.manifests import objects_in
 from asbuilt.render.options import RenderOptions
 
+if TYPE_CHECKING:
+    from asbuilt.render.helm.template import Flags
+
 
 class Kustomization:
     def __init__(
@@ -29,8 +33,10 @@ class Kustomization:
         folder: Path,
         origin: Origin | None,
         written: Mapping[Path, bytes] | None = None,
+        helm: "Flags | None" = None,
     ) -> None:
-        """`written` is laid over the repository's files, by their real paths."""
+        """`written` is laid over the repository's files, by their real paths. `helm` is for
+        the charts in it."""
         tree, options = context.tree, context.options
         self._context, self._folder, self._written = context, folder, dict(written or {})
         self._view = tree.beyond_folder() if options.allowed_hosts is None else tree
@@ -40,7 +46,12 @@ class Kustomization:
         self._flags = _load_flags(self._survey, options)
         self.files = self._survey.files
         self._read = tree.files_read().files
+        self._helm = helm
         self._part: Draft | None = None
+        for base, urls in self._survey.mirrored.items():
+            file = self._survey.kustomizations[base]
+            fields = load_one(self._survey.read(file), tree.name(file)).value
+            self._written[file] = dump(_replaced(fields, urls)).encode()
 
     def objects(self, warnings: list[Notice]) -> tuple[Raw, ...]:
         """For a tool whose Kustomize has no Helm."""
@@ -71,7 +82,7 @@ class Kustomization:
             namespace = self._survey.namespace_of(listed)
             for index in range(listed.size):
                 with problems.gathering(listed.origin):
-                    charts.append(inflate(context, listed, index, namespace))
+                    charts.append(inflate(context, listed, index, namespace, self._helm))
             own = [chart.file for chart in charts if chart.kustomization == listed.file]
             document = load_one(self._survey.read(listed.file), listed.origin.file)
             edited[listed.file] = with_resources(document, own)
@@ -106,6 +117,14 @@ class Kustomization:
         documents = [replace(item, origin=top) for item in load_all(output, f"{top} (as built)")]
         tree.charge(self._folder, len(output))
         return tuple(objects_in(documents, warnings))
+
+
+def _replaced(value: Json, texts: Mapping[str, str]) -> Json:
+    if isinstance(value, dict):
+        return {key: _replaced(item, texts) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, texts) for item in value]
+    return texts.get(value, value) if isinstance(value, str) else value
 
 
 def _unmarked(raw: Raw) -> Raw:

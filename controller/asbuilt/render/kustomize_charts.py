@@ -75,7 +75,9 @@ class InflatedChart:
         return "---\n".join(map(dump, kept)).encode()
 
 
-def inflate(context: Context, listed: ChartList, index: int, namespace: str) -> InflatedChart:
+def inflate(
+    context: Context, listed: ChartList, index: int, namespace: str, flags: Flags | None
+) -> InflatedChart:
     """`namespace` is that of the nearest kustomization that has one."""
     location = (key_of(listed.document.value, "helmcharts") or "", index)
 
@@ -95,7 +97,9 @@ def inflate(context: Context, listed: ChartList, index: int, namespace: str) -> 
     values = _values(context, listed.folder, entry, files, place, warnings)
     name = entry.name_template or entry.release_name or "release-name"
     namespace = entry.namespace or namespace or "default"
-    template = Template(context, label, place(), name, namespace, Flags(entry.kube_version))
+    flags = flags or Flags()
+    flags = replace(flags, kube_version=flags.kube_version or entry.kube_version)
+    template = Template(context, label, place(), name, namespace, flags)
     empty = Draft(name, place(), namespace, Rendering(()))
     chart = HelmComponent(template, gatherer, files, values, warnings)
     draft = chart.add_to(empty, lambda *_: 1, apis=frozenset(entry.api_versions))

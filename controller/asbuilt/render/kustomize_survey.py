@@ -53,7 +53,9 @@ class Survey:
         self.remote = False
         self.outer_file: Origin | None = None  # where a file outside its kustomization is named
         self.blind_spot = ""  # what could name files that the survey does not see
+        self.kustomizations: dict[Path, Path] = {}  # by folder
         self.chart_lists: dict[Path, ChartList] = {}  # by folder
+        self.mirrored: dict[Path, dict[str, str]] = {}  # by folder, where remote bases come from
         self._tree = tree
         self._written = written
         self._namespaces: dict[Path, str] = {}
@@ -80,6 +82,7 @@ class Survey:
         if self._total_builds > _MOST_BUILDS:
             message = f"bases are used more than {_MOST_BUILDS:,} times in all; split the stack"
             raise limits.StackLimitError(Problem(message, origin))
+        self.kustomizations[folder] = file
         if (folder, plugins) not in self._seen:
             self._seen.add((folder, plugins))
             self._depth += 1
@@ -168,6 +171,14 @@ class Survey:
                 elif field in _BASES | _PLUGINS | _DATA | _FILES:
                     self._path(folder, field, text, origin, plugins=plugins or field in _PLUGINS)
 
+    def _mirror(self, folder: Path, text: str) -> str | None:
+        written = re.sub("(?i)^git::", "", text)
+        written = re.sub(r"(?i)^github\.com[:/]", "https://github.com/", written)
+        if (url := self._options.mirrored(written)) == written:
+            return None
+        self.mirrored.setdefault(folder, {})[text] = url
+        return _remote(url) or url
+
     def _inline(self, folder: Path, field: str, text: str, origin: Origin) -> None:
         if field in _PLUGINS:
             for document in load_all(text.encode(), str(origin), located=True):
@@ -179,6 +190,8 @@ class Survey:
         if url := _remote(text):
             if url.lower().startswith("file:"):
                 raise InputError("a file:// base leaves the repository; use a relative path")
+            if field in _BASES and not plugins:
+                url = self._mirror(folder, text) or url
             self._options.check_host(url, origin)
             self.remote, self.blind_spot = True, "a remote base or file"
             return

@@ -151,7 +151,7 @@ def _is_list(value: Json) -> bool:
 def _complaint(value: Json) -> str | None:
     if not isinstance(value, dict):
         return "a manifest is a map with apiVersion, kind and metadata; separate several by ---"
-    if "sops" in value:
+    if "sops" in value and value.get("kind") != "SopsSecret":  # its operator decrypts that one
         return "this document has a sops key, and asbuilt cannot decrypt; use a sensitive input"
     if _is_list(value):
         return "a List cannot hold a List; move its items up"

@@ -14,7 +14,9 @@ from asbuilt.render.options import RenderOptions
 from asbuilt.render.source import Source
 from tests.support import argo_cd, charts
 from tests.support.blueprints import STACK, Project, config_map, find, names, shown
+from tests.support.git_servers import HttpGit
 from tests.support.objects import deployment
+from tests.support.repositories import LocalRepository
 
 pytestmark = pytest.mark.usefixtures("tools")
 URL = "https://git.example/team/deploy"
@@ -53,11 +55,18 @@ def cluster_secret(name, server):
 class Deploy(Project):
     """The Applications are in shop/, and their sources beside it."""
 
+    options = RenderOptions(allowed_hosts=())
+
     def expansion(self, changed=None, commit="a" * 40, destination=""):
         at = Source(self.root, "shop")
         base = None if changed is None else Checkout(at, "a" * 40)
-        options = RenderOptions(allowed_hosts=())
-        settings = Settings(STACK, self.root, options=options, urls=[URL], destination=destination)
+        settings = Settings(
+            STACK,
+            self.root.parent / "cache",
+            options=self.options,
+            urls=[URL],
+            destination=destination,
+        )
         return expand(Commits(Checkout(at, commit), base, changed or ()), settings)
 
     def stack(self, *sources, **more):
@@ -125,7 +134,8 @@ def deploy(tmp_path):
             {"a": "x,y", "l": [{"k": 7, "j": 2}], "s": "7"},
         ),
         (
-            "parameters: [{name: a, value: '$ARGOCD_APP_NAME ${ARGOCD_APP_REVISION_SHORT} $$ $no'}]",
+            "parameters: "
+            "[{name: a, value: '$ARGOCD_APP_NAME ${ARGOCD_APP_REVISION_SHORT} $$ $no'}]",
             {"a": "app aaaaaaa $ "},
         ),
         ("fileParameters: [{name: a, path: $v/env/two.yaml}]", {"a": "a: two"}),
@@ -191,6 +201,38 @@ def test_kustomize_options_do_what_kustomize_edit_does(deploy, options):
 def test_a_folders_files(deploy, options, expected):
     desired = deploy.deployed(f"path: plain, directory: {{{options}}}")
     assert "".join(each.ref.name for each in desired.objects) == expected
+
+
+def test_a_kustomizations_charts_see_the_applications_version(deploy):
+    text = "{helmCharts: [{name: chart}], helmGlobals: {chartHome: ..}}"
+    deploy.write({"../overlay/kustomization.yaml": text})
+    [only] = deploy.deployed("path: overlay, kustomize: {kubeVersion: 1.28.0}").objects
+    assert only.manifest["data"]["version"] == "28"
+
+
+def test_another_repository_at_a_range_of_tags_and_as_a_remote_base(deploy, tmp_path):
+    other = LocalRepository(tmp_path / "other.git")
+    for version in ("1.2.0", "1.10.0", "2.0.0"):
+        files = {
+            "b/a.yaml": config_map(f"v{version}"),
+            "b/kustomization.yaml": "resources: [a.yaml]",
+        }
+        other.push(files)
+        other.git("tag", f"b/v{version}")
+    deploy.write({"../overlay/kustomization.yaml": f"resources: ['{NOWHERE}/o//b?ref=main']"})
+    ranged = f"repoURL: '{NOWHERE}/o', path: b, targetRevision: 1.x, tagPrefix: b/"
+    with HttpGit(other) as server:
+        deploy.options = RenderOptions(mirrors=[(f"{NOWHERE}/o", server.url)])
+        desired = deploy.deployed(ranged, "path: overlay")
+    assert names(desired) == ["ConfigMap team/v1.10.0", "ConfigMap team/v2.0.0"]
+
+
+def test_an_object_that_an_operator_decrypts_is_deployed_as_it_is(deploy):
+    text = (
+        "apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\nmetadata: {name: s}\nsops: {}"
+    )
+    deploy.write({"../other/a.yaml": text})
+    assert "sops" in find(deploy.deployed("path: other"), "SopsSecret").manifest
 
 
 def test_the_last_source_wins(deploy):

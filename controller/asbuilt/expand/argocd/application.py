@@ -7,6 +7,7 @@ from functools import partial
 
 from asbuilt.core.errors import InputError, Notice, Origin
 from asbuilt.core.objects import CONFIG_MAP, NAMESPACE, Manifest, ObjectRef, dig
+from asbuilt.expand import tags
 from asbuilt.expand.argocd import differences, helm_source, inputs, settings, sources, spec
 from asbuilt.expand.argocd.sources import Located
 from asbuilt.expand.model import Deployer, Recipe
@@ -42,12 +43,15 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     )
 
 
-def repository(scope: Scope, url: str, revision: str, origin: Origin) -> Repository:
-    if any(mark in revision for mark in "*<>^~= "):
-        raise InputError(f"the range of Git tags {revision!r} is not followed; name one tag")
+def repository(
+    scope: Scope, url: str, revision: str, origin: Origin, prefix: str = ""
+) -> Repository:
+    ref = GitRef("" if revision == "HEAD" else revision)
+    if re.search(r"[*<>^~= ]|^v?[0-9.]+\.x$", revision):
+        ref = tags.in_range(revision, origin, prefix)
     if re.match(r"[^/:@]+@[^/:@]+/", url):  # Git itself would need a colon there
         url = f"ssh://{url}"
-    return scope.repository(url, GitRef("" if revision == "HEAD" else revision), origin)
+    return scope.repository(url, ref, origin)
 
 
 def _rules(deployer: Deployer, policy: spec.SyncPolicy) -> Rules:
@@ -76,7 +80,9 @@ def _located(deployer: Deployer, application: spec.Application, scope: Scope) ->
         source = spec.parsed(spec.Source, written, "spec", *at)
         sources.refuse_plugin(source)
         if not helm_source.is_remote_chart(source):
-            git = repository(scope, source.repo_url, source.target_revision, deployer.origin)
+            git = repository(
+                scope, source.repo_url, source.target_revision, deployer.origin, source.tag_prefix
+            )
             found.append(Located(written, source, git))
         elif source.ref:
             raise InputError(f"the source with `ref: {source.ref}` must be a Git repository")

@@ -97,6 +97,12 @@ def draft(
     )
 
 
+def kube_version(context: Context, written: str) -> str:
+    """Argo CD drops a vendor's suffix."""
+    version = written or (context.facts().version if context.facts else "")
+    return re.split("[-+]", version)[0]
+
+
 def is_remote_chart(source: spec.Source) -> bool:
     return bool(source.chart) or source.repo_url.startswith("oci://")
 
@@ -148,9 +154,8 @@ def _flags(context: Context, options: spec.Helm, places: Places) -> Flags:
         (each.name, decode(places.files(each.path, optional=False)[0].data)[0])
         for each in options.file_parameters
     )
-    version = options.kube_version or (context.facts().version if context.facts else "")
     return Flags(
-        re.split("[-+]", version)[0],
+        kube_version(context, options.kube_version),
         tuple(options.api_versions),
         tuple(parameters),
         tuple(files),

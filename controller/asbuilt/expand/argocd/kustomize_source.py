@@ -8,7 +8,9 @@ from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json, Manifest
 from asbuilt.core.yaml import dump, load_one
 from asbuilt.expand.argocd import spec
+from asbuilt.expand.argocd.helm_source import kube_version
 from asbuilt.render.context import Context
+from asbuilt.render.helm.template import Flags
 from asbuilt.render.kustomize import Kustomization
 from asbuilt.render.kustomize_survey import key_of
 from asbuilt.render.source import KUSTOMIZATIONS
@@ -38,7 +40,8 @@ def kustomization(
             raise InputError(Problem(message, Origin(tree.name(file)))) from None
         if after != before:
             written[file] = dump(after).encode()
-    return Kustomization(context, folder, None, written)
+    helm = Flags(kube_version(context, options.kube_version), tuple(options.api_versions))
+    return Kustomization(context, folder, None, written, helm)
 
 
 def edited(kustomization: Manifest, options: spec.Kustomize, substitute: Substitute) -> Manifest:

@@ -1,14 +1,8 @@
 """From a `sourceRef` to the files that it means."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
-
-from semantic_version import NpmSpec, Version
-
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import ObjectRef, dig
+from asbuilt.expand import tags
 from asbuilt.expand.flux import specs
 from asbuilt.expand.flux.artifacts import Artifact, GitArtifact
 from asbuilt.expand.flux.controllers import HOME
@@ -52,7 +46,7 @@ def artifact(reference: specs.Reference, user: Found, scope: Scope, depth: int =
 
 def git_ref(ref: specs.GitReference, origin: Origin) -> GitRef:
     if ref.semver and not (ref.commit or ref.name):
-        return GitRef(ref.semver, partial(_highest, _range(ref.semver, origin)))
+        return tags.in_range(ref.semver, origin)
     return GitRef(ref.commit or ref.name or ref.tag or ref.branch)
 
 
@@ -83,29 +77,3 @@ def _generated(ref: ObjectRef, user: Found, scope: Scope, depth: int) -> Artifac
         }
         return GeneratedArtifact(output, sources, found.origin)
     raise InputError(Problem(f"no ArtifactGenerator names its source, {ref}", user.origin))
-
-
-def _range(text: str, origin: Origin) -> NpmSpec:
-    """Flux's ranges are npm's, with commas, spaces after an operator, and a `v` allowed."""
-    tidy = re.sub(r"(?<![\w.-])v(?=[0-9])", "", re.sub(r"([<>=~^])\s+", r"\1", text))
-    try:
-        return NpmSpec(" ".join(tidy.replace(",", " ").split()))
-    except ValueError:
-        message = f"the range {text!r} is not supported; write it with <, >, =, ~, ^, x and ||"
-        raise InputError(Problem(message, origin)) from None
-
-
-def _highest(allowed: NpmSpec, tags: list[str]) -> str | None:
-    def versions() -> Iterator[tuple[Version, str]]:
-        for tag in tags:
-            with suppress(ValueError):
-                yield Version(tag.removeprefix("v")), tag
-
-    # Unlike npm, Flux admits the pre-releases of any version once the range names one.
-    early = re.search(r"[0-9]-\w", str(allowed)) is not None
-    fitting = (
-        (version, tag)
-        for version, tag in versions()
-        if version in allowed or (early and version.truncate() in allowed)
-    )
-    return max(fitting, default=(None, None))[1]
