@@ -86,7 +86,7 @@ class _Backend(BaseHTTPRequestHandler):
             ).stdout
             head, _, content = reply.partition(b"\r\n\r\n")
             server.packs += b"packfile\n" in content
-            status = b"404 Not Found" if head.startswith(b"Status: 404") else b"200 OK"
+            status = head.split(b"\r\n")[0][8:] if head.startswith(b"Status: ") else b"200 OK"
             framing = (status, len(content), head, content)
             self.wfile.write(b"HTTP/1.0 %b\r\nContent-Length: %d\r\n%b\r\n\r\n%b" % framing)
 
