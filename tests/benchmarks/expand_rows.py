@@ -18,6 +18,8 @@ def expand(bench):
     namespace = create_namespace(bench.cluster, unique("flux"))
     folder = bench.sandbox.processes.folder / namespace
     fleet, names = LocalRepository(folder / "fleet"), [f"app-{n}" for n in range(RELEASES)]
+    fleet.git("config", "user.name", "dev")
+    fleet.git("config", "user.email", "dev@sandbox.example")
     templates = {"templates/app.yaml": app("{{ .Release.Name }}", "{{ .Values.tag }}")}
 
     def release(name, tag):
