@@ -35,7 +35,8 @@ class Delaying:
         send = partial(self._transport.send, method, path, *arguments, **options)
         if method == "GET" or "dryRun=All" in path or "/configmaps/late" not in path:
             return send()
-        self.deliver = partial(send, check=lambda: None)  # it has passed its checks
+        send.keywords.pop("check", None)  # it is past the last one
+        self.deliver = send
         raise UnreachableError("no answer")
 
 
