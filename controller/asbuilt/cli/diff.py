@@ -112,11 +112,12 @@ def _diff_expanded(
 ) -> int:
     from asbuilt.expand.planning import plan_expanded
     from asbuilt.kube.facts import cluster_name
+    from asbuilt.plan.model import Plan
 
     options = replace(options, cluster_name=options.cluster_name or cluster_name(cluster))
     expansion = expansion_of(renderer, flags, cluster)
     plans = [plan for plan, _ in plan_expanded(cluster, expansion, options)]
-    show_all(plans, expansion, view, options.cluster_name)
+    show_all(plans, expansion, view, Plan(options.cluster_name, renderer.stack, options.revision))
     if refused := next((plan for plan in plans if plan.errors), None):
         raise InputError(f"{refused.deployer or refused.stack} would fail: {refused.errors[0]}")
     return 0 if all(plan.empty for plan in plans) else 1

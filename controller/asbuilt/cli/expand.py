@@ -102,7 +102,8 @@ def _base_source(source: "Source", base: str) -> "tuple[Source, str]":
     return Source(git.write(commit, folder), source.path), commit
 
 
-def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, cluster: str) -> None:
+def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: "Plan") -> None:
+    """`blank` is an empty plan of the path itself."""
     from asbuilt.report import impact, markdown, text
 
     if view in ("json", "yaml"):
@@ -113,8 +114,9 @@ def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, cluster
         return
     shown = [plan for plan in plans if not plan.empty or plan.warnings]
     if view == "markdown":
-        sections = [markdown.Section(plan.stack, plan) for plan in shown or plans]
-        print(markdown.comment(sections, cluster))
+        sections = [markdown.Section(plan.stack, plan) for plan in shown or [blank]]
+        print(markdown.comment(sections, blank.cluster))
+        print(f"{tally(expansion, 'planned')}.")
         return
     for plan in shown:
         text.show(plan)

@@ -9,7 +9,7 @@ from asbuilt.core.errors import Notice, Origin
 from asbuilt.core.objects import ObjectRef
 from asbuilt.expand import renders
 from asbuilt.expand.flux import encrypted, specs
-from asbuilt.expand.flux.artifacts import Contents
+from asbuilt.expand.flux.artifacts import Contents, Filter
 from asbuilt.expand.flux.build import built
 from asbuilt.expand.renders import Rendered
 from asbuilt.expand.settings import Checkout, Settings
@@ -69,7 +69,8 @@ def _as_flux_builds(context: Context, path: Path) -> Draft:
         {"sourceRef": source, "path": name, "decryption": {"provider": "sops"}}
     )
     warnings: list[Notice] = []
-    main, other = built(context, Contents(context.tree), spec, Origin(name), warnings)
+    contents = Contents(context.tree, Filter(context.tree).holds)
+    main, other = built(context, contents, spec, Origin(name), warnings)
     return Draft(
         "main",
         Origin(name),

@@ -169,6 +169,8 @@ def _placed(node: Node, origins: Origins) -> tuple[Problem, ...]:
     vague = {each.found.origin for each in node.questions.used if not each.found.origin.line}
     for each in node.problems:
         words = each.message if each.origin in (None, found.origin, *vague) else str(each)
+        for origin in vague:
+            words = words.removeprefix(f"{origin}: ")
         if node.secrets:
             words = programs.cleaned(words, node.secrets, quoting=False)
         problems.append(Problem(f"{found.ref}: {words}", origins.of(node)))
