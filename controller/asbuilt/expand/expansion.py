@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from asbuilt.core.errors import InputError, Problem
-from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import Kind, ObjectRef, StackId
 from asbuilt.expand import entry_path, inherited
 from asbuilt.expand.followers import FOLLOWERS
@@ -76,7 +75,7 @@ class _Comparison:
         """Whether a remote chart is given our address, and so may make deployers that use it."""
         if not node.recipe or node.questions.gave_checkout:
             return False
-        return self.shared.around.repositories.are_named_in(canonical(node.recipe.inputs).decode())
+        return self.shared.around.repositories.are_named_in(node.inputs.decode())
 
     def expansion(self) -> Expansion:
         stacks, unchanged, elsewhere = list(self._path_itself()), [], {}
@@ -107,7 +106,7 @@ class _Comparison:
         if not (now and before and now.recipe and before.recipe) or now.problems or before.problems:
             return False
         old, new = before.recipe, now.recipe
-        if (old.inputs, old.rules, old.elsewhere) != (new.inputs, new.rules, new.elsewhere):
+        if (before.inputs, old.rules, old.elsewhere) != (now.inputs, new.rules, new.elsewhere):
             return False
         return not self._is_touched(ref)
 

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import ObjectRef, annotations, labels
+from asbuilt.expand.model import Recipe
 from asbuilt.expand.objects import Entry
 from asbuilt.expand.walk import Node, Walk
 from asbuilt.plan.deployer import Rules
@@ -25,13 +27,17 @@ def rules(ref: ObjectRef, head: Walk, base: Walk | None, *, touched: bool) -> Ru
     found = new.rules
     if old and old.installation != new.installation:
         found = replace(found, reinstall=_REINSTALL)
-    elif old and new.trigger is not None and old.trigger == new.trigger and old.rules == new.rules:
+    elif old and old.rules == new.rules and _has_same_trigger(old, new):
         found = replace(found, idle=_IDLE)
     if not (base and now) or (touched and old):
         return found
     # An edit of the deployer, or of what it reads, arrives only when their own deployers act.
     edited = [each.found.ref for each in now.questions.used if _is_edited(each, base)]
     return _with_parents(found, [each for at in edited for each in _held_by(at, head, base)])
+
+
+def _has_same_trigger(old: Recipe, new: Recipe) -> bool:
+    return new.trigger is not None and canonical(old.trigger) == canonical(new.trigger)
 
 
 def _is_edited(entry: Entry, base: Walk) -> bool:

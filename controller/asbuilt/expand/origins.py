@@ -32,7 +32,7 @@ class Origins:
     def _documents(self, owner: ObjectRef | None) -> _Documents:
         if owner not in self._read_by:
             parent = self._walk.nodes.get(owner) if owner else None
-            self._read_by[owner] = found = defaultdict(list)
+            found: _Documents = self._read_by.setdefault(owner, defaultdict(list))
             for each in _documents_in((parent and parent.rendered) or self._walk.root):
                 name = dig(each.value, "metadata", "name")
                 found[str(dig(each.value, "kind")), str(name)].append(each)

@@ -1,12 +1,12 @@
 """Follows the deployers of one commit, to any depth."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import InputError, Problem
-from asbuilt.core.hashing import digest
+from asbuilt.core.hashing import canonical, digest
 from asbuilt.core.objects import Kind, ObjectRef, StackId
 from asbuilt.expand import renders, settings
 from asbuilt.expand.model import Recipe
@@ -29,6 +29,7 @@ class Node:
     questions: Questions
     here: Here
     recipe: Recipe | None = None
+    inputs: bytes = b""  # the recipe's, as JSON: to Python, `true` equals 1
     rendered: Rendered | None = None
     problems: tuple[Problem, ...] = ()
 
@@ -142,7 +143,7 @@ class Walk:
     def _follow(self, ref: ObjectRef) -> Node:
         earlier = self._earlier_nodes.get(ref)
         if earlier and earlier.recipe and earlier.questions.still_hold():
-            return Node(earlier.entry, earlier.questions, earlier.here, earlier.recipe)
+            return replace(earlier, rendered=None, problems=())
         here = Here(self.checkout)
         questions = Questions(self._shared.around, self, here, merged=self._merged)
         node = Node(self.one(ref)[0], questions, here)
@@ -150,7 +151,8 @@ class Walk:
             deployer = questions.deployer(ref)
             if len(self.ancestors(ref)) >= settings.DEPTH:
                 raise InputError(f"it is nested past the limit of {settings.DEPTH} deployers")
-            node.recipe = self._shared.followers[ref.type](deployer, questions)
+            recipe = self._shared.followers[ref.type](deployer, questions)
+            node.inputs, node.recipe = canonical(recipe.inputs), recipe
         except Exception as error:
             node.problems = renders.problems_of(error)
         return node
@@ -166,7 +168,7 @@ class Walk:
         # What it read to resolve its inputs can differ between the commits too.
         side = str(source.root) * node.here.files_read().touches(shared.changed)
         twins = [list(each.twins.values()) for each in node.questions.used if each.twins]
-        known = shared.renders.setdefault((ref, digest([recipe.inputs, twins, side])), [])
+        known = shared.renders.setdefault((ref, digest([node.inputs.decode(), twins, side])), [])
         node.rendered = next(
             (each for each in known if each.holds_at(source, shared.changed)), None
         )

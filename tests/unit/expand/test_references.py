@@ -95,6 +95,14 @@ def test_a_source_that_the_change_removes_is_missing_at_the_line_of_its_user(tmp
     assert "HelmRepository default/charts" in problems(expansion)["shop"]
 
 
+def test_a_value_that_only_changes_its_type_is_a_change(tmp_path, charts):
+    old, new = (
+        {"apps/blog.yaml": helm_release("blog", "blog", values={"host": v})} for v in (1, True)
+    )
+    stack = by_name(expanded(tmp_path, releases() | old, new, options=charts.options()))["blog"]
+    assert (host(stack.head, "blog"), stack.rules.idle) == ("true", "")
+
+
 def test_a_suspended_parent_holds_back_an_edit_of_its_child(tmp_path, charts):
     files = releases() | {"cluster/apps.yaml": kustomization("apps", "./apps", suspend=True)}
     edits = {"apps/blog.yaml": helm_release("blog", "blog", values={"host": "new"})}
