@@ -82,7 +82,7 @@ class _Comparison:
         for ref in {**self.head.nodes, **self._old}:
             now, before = self.head.nodes.get(ref), self._old.get(ref)
             away = [each.recipe.elsewhere if each.recipe else "" for each in (now, before) if each]
-            if all(away):
+            if all(away) or (away[0] and before and before.problems):
                 elsewhere[ref] = away[0]
             elif self._is_unchanged(ref):
                 unchanged.append(ref)
@@ -108,7 +108,7 @@ class _Comparison:
         old, new = before.recipe, now.recipe
         if (before.inputs, old.rules, old.elsewhere) != (now.inputs, new.rules, new.elsewhere):
             return False
-        return not self._is_touched(ref)
+        return not (self._is_touched(ref) or inherited.is_resumed(ref, self.head, self.base))
 
     def _is_touched(self, ref: ObjectRef) -> bool:
         """Whether a file that it reads has changed."""

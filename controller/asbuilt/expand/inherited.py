@@ -25,15 +25,21 @@ def rules(ref: ObjectRef, head: Walk, base: Walk | None, *, touched: bool) -> Ru
         goes = _with_parents(replace(old.rules, manual=False), _staying(ref, head, base))
         return replace(goes, prune=_objects_go(ref, head, base))
     found = new.rules
-    if old and old.installation != new.installation:
+    if old and (old.installation, old.rules.release) != (new.installation, new.rules.release):
         found = replace(found, reinstall=_REINSTALL)
     elif old and old.rules == new.rules and _has_same_trigger(old, new):
-        found = replace(found, idle=_IDLE)
+        found = replace(found, idle="" if is_resumed(ref, head, base) else _IDLE)
     if not (base and now) or (touched and old):
         return found
     # An edit of the deployer, or of what it reads, arrives only when their own deployers act.
     edited = [each.found.ref for each in now.questions.used if _is_edited(each, base)]
     return _with_parents(found, [each for at in edited for each in _held_by(at, head, base)])
+
+
+def is_resumed(ref: ObjectRef, head: Walk, base: Walk | None) -> bool:
+    """Whether a parent starts again, and so passes on all that was merged meanwhile."""
+    pairs = ((base.nodes.get(each.ref), each) for each in head.ancestors(ref) if base)
+    return any(old and old.is_suspended and not new.is_suspended for old, new in pairs)
 
 
 def _has_same_trigger(old: Recipe, new: Recipe) -> bool:

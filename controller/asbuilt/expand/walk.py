@@ -43,6 +43,10 @@ class Node:
         return bool(self.recipe and self.recipe.files is None and self.questions.gave_checkout)
 
     @property
+    def is_suspended(self) -> bool:
+        return bool(self.recipe and self.recipe.rules.suspended)
+
+    @property
     def secrets(self) -> frozenset[str]:
         return frozenset().union(*(each.secrets for each in self.questions.used))
 

@@ -111,6 +111,20 @@ def test_a_suspended_parent_holds_back_an_edit_of_its_child(tmp_path, charts):
     ].rules.suspended
 
 
+def test_resuming_a_parent_concerns_all_its_children(tmp_path, charts):
+    files = releases() | {"cluster/apps.yaml": kustomization("apps", "./apps", suspend=True)}
+    edits = {"cluster/apps.yaml": kustomization("apps", "./apps")}
+    stacks = by_name(expanded(tmp_path, files, edits, options=charts.options()))
+    assert not (stacks["blog"].rules.idle or stacks["blog"].rules.suspended)
+
+
+@pytest.mark.parametrize("edit", ["releaseName", "storageNamespace", "targetNamespace"])
+def test_a_release_under_another_name_is_installed_anew(tmp_path, charts, edit):
+    edits = {"apps/blog.yaml": helm_release("blog", "blog", **{edit: "other"})}
+    stacks = by_name(expanded(tmp_path, releases(), edits, options=charts.options()))
+    assert stacks["blog"].rules.reinstall
+
+
 def test_the_folder_that_flux_bootstraps_is_read_as_flux_reads_it(tmp_path):
     files = {
         "cluster/flux-system/kustomization.yaml": "resources: [sync.yaml]",
