@@ -6,7 +6,7 @@ import shlex
 from tests.benchmarks.harness import alternate, faster, timed
 from tests.benchmarks.workload import ASBUILT, CHANGED, app, image
 from tests.support import deployers
-from tests.support.chart_repository import ChartRepository
+from tests.support.chart_server import ChartServer
 from tests.support.objects import create_namespace, unique
 from tests.support.repositories import LocalRepository
 
@@ -34,9 +34,10 @@ def expand(bench):
         "cluster/apps.yaml": deployers.kustomization("apps", "./apps"),
         "apps/charts.yaml": deployers.helm_repository(namespace),
     }
-    with ChartRepository() as charts:
+    with ChartServer() as charts:
         for name in names:
-            (folder / f"{name}.tgz").write_bytes(charts.publish(name, "1.0.0", templates))
+            charts.publish(name, "1.0.0", templates)
+            (folder / f"{name}.tgz").write_bytes(charts.archive(name, "1.0.0"))
             files |= release(name, "base")
         base = fleet.push(files)
         fleet.push(release(CHANGED, "proposed"))
@@ -53,7 +54,7 @@ def expand(bench):
             stacks = json.loads(run.out)["stacks"]
             assert [each["deployer"]["name"] for each in stacks] == ["apps", CHANGED], run.out
             assert image("proposed") in json.dumps(stacks[1]["objects"]), run.out
-            assert charts.pulled == [f"{CHANGED}-1.0.0.tgz"], charts.pulled
+            assert charts.pulled == [CHANGED], charts.pulled
             return run
 
         times = alternate(

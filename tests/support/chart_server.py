@@ -18,6 +18,7 @@ class ChartServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.host = f"127.0.0.1:{self.server_port}"
+        self.url = f"http://{self.host}"
         # Whatever a repository names is fetched from here, or not at all.
         self.mirrors = {
             "https://": f"http://{self.host}/",
@@ -25,6 +26,7 @@ class ChartServer(ThreadingHTTPServer):
             "oci://": f"oci://{self.host}/",
         }
         self.charts, self.blobs = {}, {}
+        self.pulled, self.logins = [], []  # the names of charts over HTTP; the headers sent
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -55,7 +57,11 @@ class ChartServer(ThreadingHTTPServer):
         self.charts.setdefault(name, {})[version] = digest, layer["digest"]
         return digest
 
+    def archive(self, name, version):
+        return self.blobs[self.charts[name][version][1]]
+
     def answer(self, path):
+        self.pulled += re.findall(r"([^/]+)\.tgz$", path)
         if path.endswith("/index.yaml"):
             entries = {
                 name: [
@@ -84,6 +90,7 @@ def _digest(data):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
+        self.server.logins += self.headers.get_all("Authorization", [])
         body = self.server.answer(self.path)
         self.send_response(404 if body is None else 200)
         body = body or b""

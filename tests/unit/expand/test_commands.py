@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chart_repository import ChartRepository
+from tests.support.chart_server import ChartServer
 from tests.support.deployers import CHARTS, HERE, application
 from tests.support.repositories import LocalRepository, config_map
 
@@ -65,7 +65,7 @@ def test_a_mirror_serves_a_blueprint_too(asbuilt, tmp_path):
         "apiVersion: asbuilt.dev/v1alpha1\nkind: Blueprint\ncomponents:\n"
         f"  web: {{helm: {{repo: '{CHARTS}', chart: web, version: 1.0.0}}}}\n"
     )
-    with ChartRepository() as charts:
+    with ChartServer() as charts:
         charts.publish("web", "1.0.0", {"templates/a.yaml": config_map("mirrored")})
         result = asbuilt("render", tmp_path, "--mirror", f"{CHARTS}/={charts.url}/", code=0)
     assert "name: mirrored" in result.out

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from asbuilt.render.options import RenderOptions
-from tests.support.chart_repository import ChartRepository
+from tests.support.chart_server import ChartServer
 from tests.support.deployers import CHARTS, helm_release, helm_repository, kustomization
 from tests.support.fleet import by_name, expanded, problems, rendered
 from tests.support.repositories import config_map
@@ -25,7 +25,7 @@ def reading(kind, name, **more):
 
 @pytest.fixture
 def charts():
-    with ChartRepository() as server:
+    with ChartServer() as server:
         for name in ("shop", "blog"):
             template = config_map("{{ .Release.Name }}", host="{{ .Values.host }}")
             server.publish(name, "1.0.0", {"templates/a.yaml": template})
@@ -57,7 +57,7 @@ def test_an_edit_of_variables_reaches_only_the_release_that_uses_them(tmp_path, 
     stacks = by_name(expanded(tmp_path, files, edits, options=charts.options()))
     assert sorted(stacks) == ["apps", "inner", "shop"]
     assert (host(stacks["shop"].base), host(stacks["shop"].head)) == ("shop.old", "shop.new")
-    assert charts.pulled == ["shop-1.0.0.tgz"]
+    assert charts.pulled == ["shop"]
 
 
 @pytest.mark.parametrize("veiled", [False, True])
@@ -76,7 +76,7 @@ def test_a_pull_request_sends_a_login_only_where_the_base_does(tmp_path, charts,
         "cluster/login.yaml": secret("login", "default", username="me", password="hunter2"),
         "apps/charts.yaml": helm_repository(secretRef={"name": "login"}),
     }
-    with ChartRepository() as other:
+    with ChartServer() as other:
         other.publish("shop", "1.0.0", {"templates/a.yaml": config_map()})
         url = other.url if moved else CHARTS
         edits = {
