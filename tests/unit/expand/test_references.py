@@ -115,7 +115,7 @@ def test_resuming_a_parent_concerns_all_its_children(tmp_path, charts):
     files = releases() | {"cluster/apps.yaml": kustomization("apps", "./apps", suspend=True)}
     edits = {"cluster/apps.yaml": kustomization("apps", "./apps")}
     stacks = by_name(expanded(tmp_path, files, edits, options=charts.options()))
-    assert not (stacks["blog"].rules.idle or stacks["blog"].rules.suspended)
+    assert (stacks["blog"].rules.idle, stacks["blog"].rules.suspended) == ("", False)
 
 
 @pytest.mark.parametrize("edit", ["releaseName", "storageNamespace", "targetNamespace"])
