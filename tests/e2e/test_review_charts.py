@@ -46,10 +46,17 @@ kind: ConfigMap
 metadata: {name: leak}
 data: {key: {{ .Values.apiKey | b64enc | quote }} }
 """
+REFUSED = """\
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: refused
+  labels: {key: {{ printf "%s!" (.Values.apiKey | lower | trunc 12) | quote }} }
+"""
 
 
 def test_a_chart_with_secrets_is_reviewed_as_it_is_applied(
-    controller, new_stack, repository, cluster, namespace
+    controller, new_stack, repository, cluster, namespace, eventually
 ):
     def login():
         return cluster.get(ObjectRef(*SECRET, namespace, "login"))["data"]
@@ -92,6 +99,14 @@ def test_a_chart_with_secrets_is_reviewed_as_it_is_applied(
     for pull in (harmless, rolling, curious):
         assert CANARY not in comment(pull)
         assert before["key"] not in comment(pull)
+
+    # Only the real value is refused, and the server quotes it as the chart has altered it.
+    refused = repository.propose({"shop/chart/templates/refused.yaml": REFUSED}, "refused")
+    eventually(lambda: refused.comments())
+    refused.merge()
+    stack.wait("PlanFailed", saying="metadata.labels")
+    said = [comment(refused, "**Failed**"), stack.status, stack.events(), controller.process.log()]
+    assert "canary" not in str(said).lower()
 
 
 def test_a_missing_image_is_warned_of(start_controller, new_stack, repository, gitea):

@@ -1,0 +1,54 @@
+"""Orders of jobs that cannot be brought about from outside."""
+
+import pytest
+
+from asbuilt.server.reconcile.tasks import PlanTask
+from asbuilt.server.repositories.polling import Polling
+from tests.simulation.cluster import stack_id
+from tests.simulation.events import FILES, FOLDERS, Events
+from tests.simulation.process import stand_ins
+from tests.simulation.world import World
+
+NAME = next(iter(FOLDERS))
+
+
+@pytest.fixture
+def world():
+    made = World(0, FILES)
+    with stand_ins(made.forge):
+        yield made
+
+
+def state_of(world):
+    return world.process.controller.states.get(stack_id(NAME))
+
+
+def test_a_first_fetch_that_ends_before_the_job_that_asked_for_it_is_not_missed(world, monkeypatch):
+    real, fetches = Polling.poll, []
+
+    def poll(self, *arguments):
+        real(self, *arguments)
+        queues = world.process.queues
+        fetches.extend(label for label in queues.runnable() if label.startswith("fetch"))
+        queues.run(fetches[-1])
+
+    monkeypatch.setattr(Polling, "poll", poll)
+    Events(world).create_stack(NAME)
+    world.run_for(1)
+    assert fetches
+    assert state_of(world).status["conditions"]
+
+
+def test_a_sync_that_arrives_during_a_plan_gets_a_new_render(world):
+    events = Events(world)
+    events.create_stack(NAME)
+    world.run_for(5)
+    world.process.controller.request_replan(stack_id(NAME))
+    while not isinstance(state_of(world).task, PlanTask):
+        assert world.step(world.now + 5)
+    rendered = state_of(world).rendering.renderer
+    events.sync()
+    world.process.show_stacks(len(world.cluster.history) - 1)
+    while not state_of(world).status.get("lastSync"):
+        assert world.step(world.now + 5)
+    assert state_of(world).rendering.renderer is not rendered
