@@ -42,3 +42,11 @@ def helm_release(name, chart, namespace="default", **spec):
     template = {"spec": {"chart": chart, "version": "1.0.0", "sourceRef": source}}
     whole = {"interval": "1h", "chart": template}
     return _object("helm.toolkit.fluxcd.io/v2", "HelmRelease", namespace, name, whole | spec)
+
+
+def flux_object(kind, name, namespace="flux-system", **spec):
+    api_version = {
+        "HelmRelease": "helm.toolkit.fluxcd.io/v2",
+        "ArtifactGenerator": "source.extensions.fluxcd.io/v1beta1",
+    }.get(kind, "source.toolkit.fluxcd.io/v1")
+    return _object(api_version, kind, namespace, name, spec)

@@ -108,13 +108,17 @@ def test_variables_are_replaced_in_the_text_of_each_object(tmp_path):
         "apps/exempt.yaml": json.dumps(exempt),
     }
     own = {"B": "own", "SLASH": r"\d"}
-    found = objects_of(tmp_path, apps(postBuild={"substituteFrom": sources, "substitute": own}) | files)
+    found = objects_of(
+        tmp_path, apps(postBuild={"substituteFrom": sources, "substitute": own}) | files
+    )
     assert found["web"].manifest["spec"]["replicas"] == 3
     assert found["own"].manifest["data"] == {"key": r"*.second\d", "word": "yes", "lines": "${A}\n"}
     assert found["exempt"].manifest["data"] == {"key": "${A}"}
 
 
-@pytest.mark.parametrize(("post_build", "text"), [({}, "${A:=a}"), ({"substituteStrategy": "Always"}, "a")])
+@pytest.mark.parametrize(
+    ("post_build", "text"), [({}, "${A:=a}"), ({"substituteStrategy": "Always"}, "a")]
+)
 def test_without_variables_not_even_a_default_is_filled_in(tmp_path, post_build, text):
     files = apps(postBuild=post_build) | {"apps/a.yaml": config_map(key="${A:=a}")}
     assert objects_of(tmp_path, files)["settings"].manifest["data"] == {"key": text}
@@ -133,7 +137,9 @@ def test_a_variable_from_a_secret_is_sensitive(tmp_path, veiled):
 
 def test_what_is_encrypted_is_unknown_and_the_rest_stands(tmp_path):
     reader = json.loads(deployment())
-    reader["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": "made"}}]
+    reader["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [
+        {"secretRef": {"name": "made"}}
+    ]
     own = {
         "resources": ["login.yaml", "web.yaml"],
         "secretGenerator": [{"name": "made", "envs": ["made.env"]}],
@@ -183,10 +189,16 @@ def test_another_repository_at_a_range_of_tags(tmp_path):
     for version in ("1.0.0", "1.1.0", "2.0.0"):
         other.push({"apps/a.yaml": config_map(version=version)})
         other.git("tag", f"v{version}")
-    source = flux_object("GitRepository", "other", url="https://git.example/other", ref={"semver": "1.x"})
-    files = apps(sourceRef={"kind": "GitRepository", "name": "other"}) | {"cluster/other.yaml": source}
+    source = flux_object(
+        "GitRepository", "other", url="https://git.example/other", ref={"semver": "1.x"}
+    )
+    files = apps(sourceRef={"kind": "GitRepository", "name": "other"}) | {
+        "cluster/other.yaml": source
+    }
     options = RenderOptions(mirrors=[("https://git.example/other", other.url)])
-    assert objects_of(tmp_path, files, options=options)["settings"].manifest["data"] == {"version": "1.1.0"}
+    assert objects_of(tmp_path, files, options=options)["settings"].manifest["data"] == {
+        "version": "1.1.0"
+    }
 
 
 @pytest.mark.parametrize(
@@ -194,7 +206,11 @@ def test_another_repository_at_a_range_of_tags(tmp_path):
     [
         ({"novel": True}, {}, "spec.novel is not supported"),
         ({"prune": "yes"}, {}, "spec.prune: Input should be a valid boolean"),
-        ({"sourceRef": {"kind": "Bucket", "name": "b"}}, {}, "Bucket flux-system/b are not fetched"),
+        (
+            {"sourceRef": {"kind": "Bucket", "name": "b"}},
+            {},
+            "Bucket flux-system/b are not fetched",
+        ),
         ({"sourceRef": {"kind": "GitRepository", "name": "b"}}, {}, "is neither in what Git"),
         ({"components": ["https://git.example/a"]}, {}, "must be local and relative"),
         ({"postBuild": {"substitute": {"a-b": "c"}}}, {}, "refuses 'a-b' as a variable's name"),
@@ -210,7 +226,11 @@ def test_another_repository_at_a_range_of_tags(tmp_path):
         ),
         ({}, {"apps/login.yaml": sealed(secret("login", a=cipher("YQ==")))}, "set spec.decryption"),
         ({}, {"apps/values.yaml": "replicas: 2"}, "values.yaml"),
-        ({}, {"apps/kustomization.yaml": "#\n#\nresources: [b.yaml]"}, "apps/kustomization.yaml:3:"),
+        (
+            {},
+            {"apps/kustomization.yaml": "#\n#\nresources: [b.yaml]"},
+            "apps/kustomization.yaml:3:",
+        ),
         (
             {},
             {"apps/kustomization.yaml": "resources: [a.yaml]", ".sourceignore": "a.yaml"},

@@ -50,7 +50,12 @@ def charts(tools):
 def expand(tmp_path, charts):
     def run(files, edits=None, **options):
         given = {"cluster/charts.yaml": helm_repository("flux-system")} | files
-        return expanded(tmp_path, given, edits, options=RenderOptions(mirrors=list(charts.mirrors.items()), **options))
+        return expanded(
+            tmp_path,
+            given,
+            edits,
+            options=RenderOptions(mirrors=list(charts.mirrors.items()), **options),
+        )
 
     return run
 
@@ -100,12 +105,16 @@ def test_an_oci_charts_version_has_its_digest(expand, charts, by):
     digest = charts.charts["app"]["1.1.0"][0]
     ref = {by: {"tag": "1.1.0", "semver": "1.x", "digest": digest}[by]}
     source = flux_object("OCIRepository", "app", url="oci://registry.example/charts/app", ref=ref)
-    files = release(chartRef={"kind": "OCIRepository", "name": "app"}) | {"cluster/app.yaml": source}
+    files = release(chartRef={"kind": "OCIRepository", "name": "app"}) | {
+        "cluster/app.yaml": source
+    }
     assert facts(expand(files))["version"] == f"1.1.0+{digest[7:19]}"
 
 
 def test_values_files_replace_the_charts_own(expand):
-    found = facts(expand(release(in_git(valuesFiles=["live.yaml"]), targetNamespace="shop") | IN_GIT))
+    found = facts(
+        expand(release(in_git(valuesFiles=["live.yaml"]), targetNamespace="shop") | IN_GIT)
+    )
     assert (found["word"], found["other"], found["release"]) == ("live", "unset", "shop/shop-web")
 
 
@@ -117,7 +126,10 @@ def test_post_renderers_run_in_order(expand):
     first = renderer({"op": "add", "path": "/data/new", "value": "patched"})
     second = renderer({"op": "move", "from": "/data/new", "path": "/data/word"})
     item = objects_of(expand(release(postRenderers=[first, second])))["facts"]
-    assert (item.manifest["data"]["word"], item.origin.file) == ("patched", "app/templates/facts.yaml")
+    assert (item.manifest["data"]["word"], item.origin.file) == (
+        "patched",
+        "app/templates/facts.yaml",
+    )
 
 
 @pytest.mark.parametrize(("policy", "updated"), [({}, False), ({"crds": "CreateReplace"}, True)])

@@ -9,6 +9,7 @@ from asbuilt.core.objects import Json
 from asbuilt.core.yaml import dump, load_one
 from asbuilt.expand.flux import encrypted, specs
 from asbuilt.expand.flux.artifacts import Contents
+from asbuilt.expand.flux.places import NOTING, Places
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Raw, Variant
 from asbuilt.render.kustomize import Kustomization
@@ -60,24 +61,20 @@ def _built(
     if not folder.is_dir():
         raise InputError(Problem(f"its path, {spec.path}, is no folder", origin))
     file = _kustomization_in(contents, folder)
-    own = load_one(tree.read(file), tree.name(file)).value if file else None
-    if file is None:
-        own = {"resources": _resources(contents, folder)}
-    elif not isinstance(own, dict):
-        raise InputError(Problem("a kustomization is a map of keys", Origin(tree.name(file))))
-    edited = with_edits(own, spec) | _given(
-        namespace=spec.target_namespace,
-        namePrefix=spec.name_prefix,
-        nameSuffix=spec.name_suffix,
-        buildMetadata=spec.build_metadata,
-        components=[*(own.get("components") or ()), *_components(contents, folder, spec, origin)],
-    )
-    if file and not own.get("resources"):  # Flux's way round "kustomization.yaml is empty"
-        edited["buildMetadata"] = spec.build_metadata or ["originAnnotations"]
+    edited = _edited(contents, folder, file, spec, origin)
+    asked = edited.get("buildMetadata") or []
+    edited["buildMetadata"] = list(dict.fromkeys([*asked, NOTING]))
     written = {file or folder / KUSTOMIZATIONS[0]: dump(edited).encode()}
-    if file and edited == own:
-        written = {}  # its lines then stay true in messages
-    kustomization = Kustomization(context, folder, origin, written)
+    try:
+        kustomization = Kustomization(context, folder, origin, written)
+    except InputError as error:
+        if file:  # if the fault is the file's own, this raises it with its true line
+            Kustomization(context, folder, origin)
+        ours = list(map(tree.name, written))
+        raise InputError(
+            replace(each, origin=origin) if each.origin and each.origin.file in ours else each
+            for each in error.problems
+        ) from None
     read = [path for path in kustomization.files if path not in written]
     for name in map(tree.name, read):
         if not contents.holds(name):
@@ -85,14 +82,16 @@ def _built(
             raise InputError(Problem(message, origin))
     locked = {path: tree.read(path) for path in read} if spec.decryption else {}
     locked = {path: data for path, data in locked.items() if encrypted.is_encrypted(data)}
+    places = Places(contents, folder, read)
+    top = contents.placed(Origin(tree.name(file))) if file else origin
 
     def objects(variant: Variant) -> Objects:
         opened = {
             path: encrypted.opened(data, tree.name(path), variant) for path, data in locked.items()
         }
         each = Kustomization(context, folder, origin, written | opened) if opened else kustomization
-        top = contents.placed(Origin(tree.name(file))) if file else origin
-        return tuple(replace(raw, origin=top) for raw in each.objects(warnings))
+        made = each.objects(warnings)
+        return tuple(places.placed(raw, top, keep_note=NOTING in asked) for raw in made)
 
     main = objects(Variant.MAIN)
     other = objects(Variant.LETTERS) if locked else main
@@ -101,6 +100,27 @@ def _built(
     return (
         tuple(encrypted.with_values_opened(raw, Variant.MAIN) for raw in main),
         tuple(encrypted.with_values_opened(raw, Variant.LETTERS) for raw in other),
+    )
+
+
+def _edited(
+    contents: Contents, folder: Path, file: Path | None, spec: specs.Kustomization, origin: Origin
+) -> dict[str, Json]:
+    tree = contents.tree
+    if file is None:
+        own = {"resources": _resources(contents, folder)}
+    else:
+        own = load_one(tree.read(file), tree.name(file)).value or {}
+        if not isinstance(own, dict):
+            raise InputError(Problem("a kustomization is a map of keys", Origin(tree.name(file))))
+        if not own.get("resources"):  # how Flux gets round "kustomization.yaml is empty"
+            own = own | {"buildMetadata": [NOTING]}
+    return with_edits(own, spec) | _given(
+        namespace=spec.target_namespace,
+        namePrefix=spec.name_prefix,
+        nameSuffix=spec.name_suffix,
+        buildMetadata=spec.build_metadata,
+        components=[*(own.get("components") or ()), *_components(contents, folder, spec, origin)],
     )
 
 
