@@ -4,12 +4,12 @@ import json
 import re
 
 import pytest
-from tests.support.chart_server import ChartServer
-from tests.support.flux import Flux
 
 from asbuilt.core.objects import NAMESPACE, ObjectRef
 from tests.support import flux_example
 from tests.support.argo_cd import ArgoCd
+from tests.support.chart_server import ChartServer
+from tests.support.flux import Flux
 from tests.support.objects import live_pods, ready_pods
 from tests.support.pulls import comment, status
 from tests.support.repositories import config_map, deployment

@@ -24,6 +24,7 @@ class Flux:
         """`charts` is a ChartServer, and `root` the checkout."""
         self._env, self._charts, self._root = {"KUBECONFIG": kubeconfig}, charts, Path(root)
         self._inventories, self._releases, self._objects = {}, {}, {}
+        self.plaintexts = {}  # by ciphertext, in place of a key for SOPS
 
     def reconcile(self, path):
         """Call it again after each edit: it applies, upgrades, prunes and uninstalls."""
@@ -59,14 +60,18 @@ class Flux:
             own["namespace"] = spec["targetNamespace"]
         file.write_text(json.dumps(own))
         text = self._run("kustomize", "build", "--load-restrictor=LoadRestrictionsNone", folder).out
+        for ciphertext, plaintext in self.plaintexts.items():
+            text = text.replace(ciphertext, plaintext)
         variables = {}
         for each in spec.get("postBuild", {}).get("substituteFrom", ()):
-            variables |= self._objects[each["kind"], owner["namespace"], each["name"]]["data"]
+            held = self._objects[each["kind"], owner["namespace"], each["name"]]
+            variables |= held.get("stringData") or held["data"]
         if variables := variables | spec.get("postBuild", {}).get("substitute", {}):
             text = re.sub(r"\$\{(\w+)(?::=([^}]*))?\}", lambda m: variables.get(m[1], m[2]), text)
         made = [each for each in yaml.safe_load_all(text) if each]
         marks = {f"kustomize.toolkit.fluxcd.io/{key}": owner[key] for key in ("name", "namespace")}
         for each in made:
+            each.pop("sops", None)
             each["metadata"].setdefault("labels", {}).update(marks)
             self._objects[_key(each)] = each
         if made != self._inventories.get(owner["name"]):

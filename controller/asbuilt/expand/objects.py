@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from asbuilt.core.errors import InputError, Origin
-from asbuilt.core.fieldpath import FieldPath
-from asbuilt.core.objects import SECRET, Kind, Manifest, ObjectRef
+from asbuilt.core.fieldpath import FieldPath, put
+from asbuilt.core.objects import SECRET, Kind, Manifest, ObjectRef, dig
 from asbuilt.expand.model import Found
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
@@ -30,6 +30,10 @@ class Entry:
     def seen(self, variant: Variant) -> Found:
         if (twin := self.twins.get(variant, self.found.manifest)) is None:
             raise InputError(f"a sensitive or unknown value reaches the name of {self.found.ref}")
+        # A Secret that is named after encrypted content can be found only by its main name.
+        for path in (("spec", "valuesFrom"), ("spec", "postBuild", "substituteFrom")):
+            if variant is Variant.DIGITS and (named := dig(self.found.manifest, *path)):
+                twin = put(twin, path, named)
         return replace(self.found, manifest=twin) if variant in self.twins else self.found
 
 

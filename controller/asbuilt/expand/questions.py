@@ -152,7 +152,7 @@ def _values(entry: Entry, veiled: bool) -> SecretValues:
         if value.startswith(b"ENC[") or any(
             fieldpath.overlaps(path, ("data", key)) for path in entry.unknown
         ):
-            encrypted[key] = value.hex()
+            encrypted[key] = value.decode(errors="replace")
         else:
             known[key] = text_of(value, key, str(ref))
     return SecretValues(ref, known, encrypted, veiled)

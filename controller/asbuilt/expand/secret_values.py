@@ -17,7 +17,7 @@ _KEY = secrets.token_bytes(32)  # so that no stand-in can be checked against a g
 class SecretValues:
     ref: ObjectRef
     known: Mapping[str, str] = field(repr=False)
-    # For each key whose value cannot be read, a text that changes when the value does.
+    # For each key whose value cannot be read, the text with placeholders that stands for it.
     encrypted: Mapping[str, str] = field(default_factory=dict, repr=False)
     veiled: bool = False  # for a pull request, whose render sees no value
 

@@ -9,7 +9,7 @@ import pytest
 from asbuilt.core.objects import DEPLOYMENT
 from tests.support import flux_example, objects
 from tests.support.chart_server import ChartServer
-from tests.support.deployers import helm_release, kustomization
+from tests.support.deployers import flux_object, kustomization
 from tests.support.flux import Flux
 from tests.support.repositories import LocalRepository, config_map
 from tests.support.waiting import eventually
@@ -36,11 +36,11 @@ class Trial:
         flags = ("--expand", "--base", "HEAD", "-o", "json", *self.charts.flags)
         result = self._asbuilt("diff", path, *flags)
         assert result.code in (0, 1), result.text
-        self.stacks = result.json()["stacks"]
-        assert not [each["warnings"] for each in self.stacks if each["unknown"]]
+        stacks = result.json()["stacks"]
+        assert not [each["warnings"] for each in stacks if each["unknown"]]
         announced = {
             instance["uid"]
-            for stack in self.stacks
+            for stack in stacks
             for workload in stack["workloads"]
             for instance in workload["instances"]
             if instance["fate"] != "kept"
@@ -99,22 +99,27 @@ def test_changes_to_the_flux_example(trial, corpus):
     assert trial.going() == ["envoy-gateway", "podinfo", "podinfo-redis"]
 
 
-def test_variables_dropped_files_and_a_chart_in_git(trial, namespace):
+def test_variables_dropped_files_and_a_chart_in_git_beside_an_encrypted_secret(trial, namespace):
     def web(name, image):
         return json.dumps(objects.deployment(namespace, name, image=image))
 
+    cipher = "ENC[AES256_GCM,data:YQ==,iv:aXY=,tag:dGFn,type:str]"
+    trial.flux.plaintexts[cipher] = "registry.example"
+    sealed = {"apiVersion": "v1", "kind": "Secret", "stringData": {"HOST": cipher}}
+    sealed |= {"metadata": {"name": "hosts", "namespace": namespace}, "sops": {"mac": cipher}}
+    sources = [{"kind": "ConfigMap", "name": "settings"}, {"kind": "Secret", "name": "hosts"}]
+    variables = {"substituteFrom": sources}
     own = {"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"}
-    release = helm_release("local", "", namespace)
-    release = release[: release.index("  chart:")] + "  chart: "
-    variables = {"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]}
+    chart = {"spec": {"chart": "chart", "sourceRef": own}}
     trial.repository.push(
         {
+            "cluster/hosts.yaml": json.dumps(sealed),
             "cluster/apps.yaml": kustomization("apps", "apps", namespace, postBuild=variables),
             "cluster/settings.yaml": config_map("settings", namespace, TAG="v1"),
-            "apps/web.yaml": web("web", "web:${TAG}"),
-            "apps/fixed.yaml": web("fixed", "web:${OTHER:=v1}"),
+            "apps/web.yaml": web("web", "${HOST}/web:${TAG}"),
+            "apps/fixed.yaml": web("fixed", "${HOST}/web:${OTHER:=v1}"),
             "apps/more/old.yaml": web("old", "web:1"),
-            "apps/local.yaml": release + json.dumps({"spec": {"chart": "chart", "sourceRef": own}}),
+            "apps/local.yaml": flux_object("HelmRelease", "local", namespace, chart=chart),
             "chart/Chart.yaml": "{apiVersion: v2, name: local, version: 1.0.0}",
             "chart/templates/web.yaml": flux_example.workload(image="app:1"),
         }

@@ -1,11 +1,14 @@
 """Flux's small languages: substitution, values, ranges of tags, and ignore rules."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from asbuilt.core.errors import InputError, Origin
 from asbuilt.core.objects import ObjectRef
-from asbuilt.expand.flux import specs
+from asbuilt.expand.flux import controllers, specs
 from asbuilt.expand.flux.artifacts import Filter
+from asbuilt.expand.flux.charts import generation_of
 from asbuilt.expand.flux.entries import Entries
 from asbuilt.expand.flux.envsubst import SubstitutionError, substitute
 from asbuilt.expand.flux.release import release_name
@@ -152,3 +155,27 @@ def test_which_files_an_artifact_holds(tmp_path, files, own, name, held):
     for path, text in files.items():
         (tmp_path / path).write_text(text)
     assert Filter(Tree(Source(tmp_path, ".")), own).holds(name) is held
+
+
+@pytest.mark.parametrize(
+    ("tag", "gates", "strict"),
+    [
+        ("v1.9.0", "", True),
+        ("v1.10.2", "Other=true,StrictPostBuildSubstitutions=false", False),
+        ("v1.8.5", "", False),
+        ("v1.8.5", "StrictPostBuildSubstitutions=true", True),
+    ],
+)
+def test_the_clusters_flux_decides_whether_an_unset_variable_fails(tag, gates, strict):
+    container = {"image": f"registry:5000/kustomize:{tag}", "args": [f"--feature-gates={gates}"]}
+    manifest = {"spec": {"template": {"spec": {"containers": [container]}}}}
+    scope = SimpleNamespace(live=lambda ref: Found(ref, manifest, PLACE))
+    assert controllers.is_strict(scope) is strict
+
+
+@pytest.mark.parametrize(("version", "generation"), [("*", "7"), ("2.0.0", "8")])
+def test_a_new_chart_spec_is_the_helm_charts_next_generation(version, generation):
+    spec = {"chart": "app", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
+    held = {"metadata": {"generation": 7}, "spec": spec | {"interval": "1m", "version": "*"}}
+    asked = specs.HelmChart.model_validate(spec | {"version": version})
+    assert generation_of(asked, Found(None, held, PLACE)) == generation

@@ -159,6 +159,36 @@ def test_an_encrypted_variable_is_unknown_where_the_chart_puts_it(expand):
     assert objects_of(expand(files))["facts"].unknown == (("data", "word"),)
 
 
+def test_an_encrypted_values_file_leaves_the_rest_of_the_chart_known(expand):
+    cipher = "ENC[AES256_GCM,data:YQ==,iv:aXY=,tag:dGFn,type:str]"
+    field = {"kind": "HelmRelease", "path": "spec/valuesFrom/name"}
+    own = {
+        "namespace": "flux-system",
+        "resources": ["web.yaml"],
+        "secretGenerator": [{"name": "login", "files": ["values.yaml"]}],
+        "configurations": ["names.yaml"],
+    }
+    files = release(file="apps/web.yaml", valuesFrom=[{"kind": "Secret", "name": "login"}]) | {
+        "cluster/apps.yaml": kustomization("apps", "apps", decryption={"provider": "sops"}),
+        "apps/kustomization.yaml": json.dumps(own),
+        "apps/names.yaml": json.dumps(
+            {"nameReference": [{"kind": "Secret", "fieldSpecs": [field]}]}
+        ),
+        "apps/values.yaml": f"word: {cipher}\nsops:\n  mac: {cipher}\n",
+    }
+    assert objects_of(expand(files))["facts"].unknown == (("data", "word"),)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_values_encrypted_as_one_matter_only_once_their_release_changes(expand, edited):
+    cipher = "ENC[AES256_GCM,data:YQ==,iv:aXY=,tag:dGFn,type:str]"
+    sources = [{"kind": "Secret", "name": "login"}]
+    sealed = secret(**{"values.yaml": cipher}) | {"sops": {"mac": cipher}}
+    files = release(valuesFrom=sources) | {"cluster/login.yaml": json.dumps(sealed)}
+    edits = release(valuesFrom=sources, values={"a": 1}) if edited else {"README": ""}
+    assert ("encrypted as one value" in problems(expand(files, edits)).get("web", "")) is edited
+
+
 TEMPLATE_EDIT = {"chart/templates/more.yaml": config_map("more")}
 
 

@@ -80,8 +80,12 @@ def _built(
         if not contents.holds(name):
             message = f"it needs {name}, which Flux leaves out of the source; see .sourceignore"
             raise InputError(Problem(message, origin))
-    locked = {path: tree.read(path) for path in read} if spec.decryption else {}
-    locked = {path: data for path, data in locked.items() if encrypted.is_encrypted(data)}
+    locked = {path: data for path in read if encrypted.is_encrypted(data := tree.read(path))}
+    if not spec.decryption:
+        for path in (path for path, data in locked.items() if encrypted.holds_secret(data)):
+            message = "Flux refuses a Secret that is still encrypted; set spec.decryption"
+            raise InputError(Problem(message, Origin(tree.name(path))))
+        locked = {}
     places = Places(contents, folder, read)
     top = contents.placed(Origin(tree.name(file))) if file else origin
 

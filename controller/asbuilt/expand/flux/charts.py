@@ -64,7 +64,7 @@ def with_build(files: Files, build: str) -> Files:
 
 
 def _of_spec(spec: specs.HelmChart, own: ObjectRef, user: Found, scope: Scope) -> Chart:
-    generation = _generation(spec, scope.live(own)) if spec.values_files else ""
+    generation = generation_of(spec, scope.live(own)) if spec.values_files else ""
     if spec.source_ref.kind != "HelmRepository":
         artifact = sources.artifact(spec.source_ref, user, scope)
         return _of_artifact(artifact, spec, generation, user.origin)
@@ -182,7 +182,7 @@ def _with_values(files: Files, spec: specs.HelmChart, read: Callable[[str], byte
     return files | {"values.yaml": dump(values).encode()} if values else files
 
 
-def _generation(spec: specs.HelmChart, live: Found | None) -> str:
+def generation_of(spec: specs.HelmChart, live: Found | None) -> str:
     """That of the HelmChart, once it has this spec."""
     if live is None:
         return "1"

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from asbuilt.blueprint.expressions import Reference
-from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.hashing import digest
-from asbuilt.core.objects import SECRET, dig
+from asbuilt.core.objects import SECRET
 from asbuilt.core.yaml import dump, load_all
 from asbuilt.render import placeholders
 from asbuilt.render.draft import Raw, Variant
@@ -16,6 +15,7 @@ from asbuilt.render.draft import Raw, Variant
 _VALUE = re.compile(r"ENC\[AES256_GCM,data:[^\]\s]*,type:(\w+)\]")
 _SEAL = re.compile(rb"""(?:\bmac"?: *["']?|sops_mac *= *)ENC\[AES256_GCM,""")
 _ENV_METADATA = re.compile(r"(?m)^sops_\w+ *=.*\n?")
+_SECRET = re.compile(rb"""\bkind"?: *["']?Secret\b""")
 _OPTED_OUT = re.compile(rb"""kustomize\.toolkit\.fluxcd\.io/decrypt"?: *["']?disabled""")
 
 
@@ -49,11 +49,8 @@ def with_values_opened(raw: Raw, variant: Variant) -> Raw:
     return replace(raw, manifest=raw.manifest | {"data": data | found}) if found else raw
 
 
-def check_open(raw: Raw) -> None:
-    if raw.manifest["kind"] == SECRET.name and dig(raw.manifest, "sops", "mac"):
-        name = raw.manifest["metadata"].get("name")
-        message = f"Flux refuses the Secret {name} while it is encrypted; set spec.decryption"
-        raise InputError(Problem(message, raw.origin))
+def holds_secret(data: bytes) -> bool:
+    return bool(_SECRET.search(data))
 
 
 def _stand_in(ciphertext: str, kind: str, variant: Variant) -> str:

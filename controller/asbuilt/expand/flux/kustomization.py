@@ -7,7 +7,7 @@ import re2
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import CONFIG_MAP, JOB, SECRET, SERVICE, WORKLOADS, ObjectRef
-from asbuilt.expand.flux import encrypted, sources, specs
+from asbuilt.expand.flux import sources, specs
 from asbuilt.expand.flux.build import Objects, built
 from asbuilt.expand.flux.metadata import marked
 from asbuilt.expand.flux.variables import Variables
@@ -45,8 +45,9 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
             problems, filled = Problems(), []
             for raw in objects:
                 with problems.gathering():
-                    _check(raw := variables.fill(raw, variant))
-                    filled.append(marked(raw, deployer, spec.common_metadata))
+                    _check_namespace(raw)
+                    whole = variables.fill(raw, variant)
+                    filled.append(marked(whole, deployer, spec.common_metadata))
             problems.check()
             return Rendering(tuple(filled))
 
@@ -75,8 +76,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     )
 
 
-def _check(raw: Raw) -> None:
-    encrypted.check_open(raw)
+def _check_namespace(raw: Raw) -> None:
     ref = _ref(raw)
     if ref.type in _NAMESPACED and not ref.namespace:
         message = f"{ref} has no namespace, and Flux fills none in; set spec.targetNamespace"

@@ -13,11 +13,16 @@ from asbuilt.expand.flux.build import Objects, with_edits
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Raw
 from asbuilt.render.kustomize import Kustomization
+from asbuilt.render.programs import cleaned
 from asbuilt.render.source import KUSTOMIZATIONS, Source, Tree
 
 
 def post_rendered(
-    objects: Objects, renderers: Sequence[specs.PostRenderer], context: Context, origin: Origin
+    objects: Objects,
+    renderers: Sequence[specs.PostRenderer],
+    context: Context,
+    origin: Origin,
+    secrets: frozenset[str],
 ) -> Objects:
     origins = {_key(raw): raw.origin for raw in objects}
     for index, renderer in enumerate(renderers if objects else ()):
@@ -25,7 +30,10 @@ def post_rendered(
             objects = _built(objects, renderer.kustomize, context)
         except InputError as error:
             raise InputError(
-                Problem(f"spec.postRenderers[{index}]: {each.message}", origin)
+                Problem(
+                    f"spec.postRenderers[{index}]: {cleaned(each.message, secrets, quoting=False)}",
+                    origin,
+                )
                 for each in error.problems
             ) from None
     return tuple(replace(raw, origin=origins.get(_key(raw), origin)) for raw in objects)

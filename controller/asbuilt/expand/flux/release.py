@@ -44,6 +44,10 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     hooks_too = (spec.post_render_strategy or ("nohooks" if old_ways else "")) != "nohooks"
 
     def draft(context: Context, revisions: Revisions) -> Draft:
+        # Raised only here, so that such a release is skipped for as long as it is unchanged.
+        for layer in filter(lambda each: each.is_opaque, layers):
+            message = f"all of {layer} is encrypted as one value, so no field of the chart is known"
+            raise InputError(Problem(f"{message}; use a secretGenerator or targetPath", origin))
         warnings: list[Notice] = []
         files, label = chart.load(context, warnings)
         template = Template(context, label, origin, name, namespace)
@@ -63,7 +67,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
             made = [raw for raw in objects if not in_crds(raw)]
             spared = [raw for raw in made if not hooks_too and _is_hook(raw)]
             edited = tuple(raw for raw in made if hooks_too or not _is_hook(raw))
-            edited = post_rendered(edited, spec.post_renderers, context, origin)
+            edited = post_rendered(edited, spec.post_renderers, context, origin, secrets)
             marks = (marked(raw, deployer, spec.common_metadata) for raw in edited)
             return (*definitions, *marks, *spared)
 
@@ -89,7 +93,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
         ),
         files=chart.files,
         trigger=chart.version and [chart.name, chart.version, values[Variant.REAL], edits],
-        installation={"its target namespace": namespace, "its chart's name": chart.name},
+        installation=[name, namespace, storage, chart.name],
         cascade=not spec.suspend,
     )
 

@@ -11,7 +11,7 @@ from asbuilt.core.yaml import load_all
 from asbuilt.expand.flux import specs
 from asbuilt.expand.flux.entries import Entries
 from asbuilt.render.draft import Variant
-from asbuilt.render.placeholders import texts_of
+from asbuilt.render.placeholders import texts_of, veil
 
 _STEP = re.compile(r"((?:\\.|[^.\[\\=,])+)((?:\[[0-9]{1,4}\])*)(?:\.(?!$)|$)", re.DOTALL)
 _ITEM = re.compile(r"(?:\\.|[^,\\])*", re.DOTALL)
@@ -26,20 +26,33 @@ class Layer:
     entries: Entries = field(repr=False)
     origin: Origin
 
+    def __str__(self) -> str:
+        return f"the key {self.source.values_key} of {self.entries.ref}"
+
     @property
     def sensitive(self) -> frozenset[str]:
         """A message may quote one value of a document, as well as the whole."""
-        parts = texts_of(self.value(Variant.REAL)) if self.entries.secret else ()
-        return self.entries.sensitive.union(parts)
+        secret = self.entries.secret
+        readable = secret and self.source.values_key in secret.known
+        return self.entries.sensitive.union(texts_of(self.value(Variant.REAL)) if readable else ())
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is an encrypted document of which not even the keys can be seen."""
+        secret, key = self.entries.secret, self.source.values_key
+        if not secret or key not in secret.encrypted or self.source.target_path:
+            return False
+        return _outline(secret.encrypted[key]) is None
 
     def value(self, variant: Variant) -> Json:
-        source, key = self.source, self.source.values_key
-        secret, where = self.entries.secret, f"the key {key} of {self.entries.ref}"
+        source, key, secret = self.source, self.source.values_key, self.entries.secret
         if secret and key in secret.encrypted:
             if source.target_path:
                 return secret.texts(variant)[key]
-            message = f"{where} is encrypted, so none of its values is known; use targetPath"
-            raise InputError(Problem(message, self.origin))
+            if (outline := _outline(secret.encrypted[key])) is None:
+                return {str(self): secret.texts(variant)[key]}  # only to be compared
+            as_it_is = variant in (Variant.MAIN, Variant.REAL)
+            return outline if as_it_is else veil(outline, key, Variant.MASKED)
         text = secret.known[key] if secret else self.entries.texts(variant)[key]
         try:
             if source.target_path:
@@ -48,7 +61,7 @@ class Layer:
                 value = values_of(text.encode(), key)
         except InputError as error:
             why = "it is no YAML map" if secret and not source.target_path else error
-            raise InputError(Problem(f"cannot read {where}: {why}", self.origin)) from None
+            raise InputError(Problem(f"cannot read {self}: {why}", self.origin)) from None
         return secret.shown(key, value, variant) if secret else value
 
 
@@ -130,3 +143,11 @@ def _put(holder: Json, steps: list[str | int], value: Json) -> None:
     if not isinstance(holder[step], shape):
         raise InputError(f"a targetPath leads through {step}, which is no {shape.__name__}")
     _put(holder[step], rest, value)
+
+
+def _outline(text: str) -> Json:
+    """SOPS leaves the keys of a YAML file readable. Its values are placeholders by now."""
+    try:
+        return values_of(text.encode(), "")
+    except InputError:
+        return None
