@@ -35,6 +35,8 @@ def plan_deployed(
     if head is None:  # a delete waits for no sync, and Flux leaves what a suspended one has
         rules = replace(rules, prune=rules.prune and not rules.suspended)
         rules = replace(rules, suspended=False, manual=False)
+    elif not rules.may_empty and not head.render(None, None, lambda *_: 1).objects:
+        rules = replace(rules, manual=True)
     if options.merged:
         rules = replace(rules, reinstall="", suspended=False, manual=False)
     live = 0 if rules.reinstall else _release_revision(cluster, rules) or int(base is not None)

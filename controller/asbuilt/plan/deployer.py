@@ -36,6 +36,7 @@ class Rules:
     server_side: bool = False  # Argo CD's `ServerSideApply=true`
     suspended: bool = False
     manual: bool = False  # nothing happens until someone syncs it
+    may_empty: bool = True  # else a change that leaves it no object waits for a sync by hand
     idle: str = ""  # why the tool does not act on this change at all
     reinstall: str = ""  # why all that the base has is deleted first, whatever the head has
     hooks: bool = True

@@ -153,6 +153,9 @@ def test_an_app_of_apps_with_published_charts(trial, namespace):
     release("two", releaseName="renamed")
     release("three", parameters=[{"name": "note", "value": "no pod reads this"}])
     (trial.root / "apps/four.yaml").unlink()
+    policy = {"automated": {}, "syncOptions": ["CreateNamespace=true"]}
+    chart = {"repoURL": CHARTS, "chart": "web", "targetRevision": "1.0.0"}
+    trial.write("apps/new.yaml", application("new", f"{namespace}-new", chart, syncPolicy=policy))
     went, _ = trial.check("root.yaml", pods)
     assert went == {"one": "restarted", "two": "removed", "four": "removed"}
 
@@ -179,6 +182,28 @@ def test_an_ignored_difference_starts_no_sync_and_a_respected_one_is_not_written
     assert fates([], tag=2) == []
     assert fates([], tag=2, note="starts a sync") == ["restarted"]
     assert fates(["RespectIgnoreDifferences=true"], tag=2, note="starts a sync") == []
+
+
+def test_emptying_an_application_waits_and_deleting_it_spares_its_namespace(trial, namespace):
+    policy = {"automated": {"prune": True}, "syncOptions": ["CreateNamespace=true"]}
+    source = {"repoURL": URL, "path": "files"}
+    trial.write("apps/a.yaml", application("a", namespace, source, syncPolicy=policy))
+    trial.write("apps/b.yaml", objects.deployment(namespace, "stays", replicas=0))
+    trial.write("files/README.md", "Holds no manifest.")
+    trial.write("files/web.yaml", objects.deployment(namespace))
+    pods = trial.merge("apps")
+
+    (trial.root / "files/web.yaml").unlink()
+    done = trial.asbuilt(
+        "diff", trial.root / "apps", "--expand", "--base=HEAD", "--repository", URL
+    )
+    assert "once it is synced by hand" in done.out
+    (trial.root / "apps/a.yaml").unlink()
+    done = trial.asbuilt(
+        "diff", trial.root / "apps", "--expand", "--base=HEAD", "--repository", URL
+    )
+    assert "Namespace" not in done.out
+    assert trial.check("apps", pods)[0] == {"web": "removed"}
 
 
 def test_the_examples_a_folder_dropped_from_a_generator(examples):

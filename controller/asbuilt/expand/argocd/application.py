@@ -64,6 +64,7 @@ def _rules(deployer: Deployer, policy: spec.SyncPolicy) -> Rules:
         server_side="ServerSideApply=true" in options,
         suspended=skip == "true",
         manual=not (automated and automated.enabled),
+        may_empty=not (automated and automated.prune) or automated.allow_empty,
     )
 
 
@@ -126,18 +127,12 @@ def _draft(
         paths = differences.paths_in(raw.manifest, ref, ignored, partial(_live, scope, ref))
         return replace(raw, ignored=paths) if _respects(policy) else replace(raw, overlooked=paths)
 
-    warnings = []
-    automated = policy.automated
-    if not draft.main.objects and automated and automated.prune and not automated.allow_empty:
-        message = "its sources are empty, and without allowEmpty only a sync by hand prunes it all"
-        warnings.append(Notice("not-followed", f"{origin}: {message}"))
     # Argo CD neither changes nor deletes the Namespace that it creates.
     creates = "CreateNamespace=true" in policy.sync_options and namespace != "default"
     return replace(
         draft,
         main=Rendering(tuple(map(marked, draft.main.objects))) if ignored else draft.main,
         create_namespace=creates and not _live(scope, ObjectRef(*NAMESPACE, "", namespace)),
-        warnings=(*draft.warnings, *warnings),
     )
 
 
