@@ -3,9 +3,6 @@ programs deploy the change."""
 
 import json
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
@@ -13,6 +10,7 @@ import yaml
 from asbuilt.core.objects import DEPLOYMENT
 from tests.support import charts, commands, objects
 from tests.support.argo_cd import FINALIZER, TRACKING, ArgoCd
+from tests.support.chart_server import ChartServer
 from tests.support.waiting import eventually
 
 URL = "https://github.com/dag-andersen/argocd-diff-preview"
@@ -31,21 +29,12 @@ spec:
 
 
 @pytest.fixture(scope="module")
-def mirror(tools, tmp_path_factory):
+def mirror():
     """The address of a chart repository with `web` 1.0.0."""
-    folder = tmp_path_factory.mktemp("charts")
-    (folder / "web/templates").mkdir(parents=True)
-    (folder / "web/Chart.yaml").write_text("{apiVersion: v2, name: web, version: 1.0.0}")
-    (folder / "web/templates/web.yaml").write_text(WEB)
     note = charts.config_map("{{ .Release.Name }}", note='.Values.note | default ""')
-    (folder / "web/templates/note.yaml").write_text(note)
-    commands.run("helm", "package", "web", cwd=folder, code=0)
-    commands.run("helm", "repo", "index", ".", cwd=folder, code=0)
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with ChartServer() as server:
+        server.publish("web", "1.0.0", {"templates/web.yaml": WEB, "templates/note.yaml": note})
+        yield server.url
 
 
 class Trial:
@@ -70,7 +59,7 @@ class Trial:
         self.git("add", "--all")
         self.git("commit", "--message=change")
         self.argo.sync(path)
-        return eventually(self._settled_pods)
+        return eventually(lambda: [self._settled_pods()])[0]  # there may be none
 
     def check(self, path, pods):
         """Plans the edits, merges them, and gives the workloads whose pods went, and the pods."""

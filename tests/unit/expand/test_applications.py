@@ -1,5 +1,6 @@
 """What an Application deploys, and by which rules."""
 
+import base64
 import json
 
 import pytest
@@ -13,7 +14,8 @@ from asbuilt.expand.settings import Checkout, Commits, Settings
 from asbuilt.render.options import RenderOptions
 from asbuilt.render.source import Source
 from tests.support import argo_cd, charts
-from tests.support.blueprints import STACK, Project, config_map, find, names, shown
+from tests.support.blueprints import CANARY, STACK, Project, config_map, find, names, shown
+from tests.support.chart_server import ChartServer
 from tests.support.git_servers import HttpGit
 from tests.support.objects import deployment
 from tests.support.repositories import LocalRepository
@@ -43,10 +45,9 @@ def application(*sources, name="app", metadata="", more=""):
     return yaml.safe_dump(head | {"metadata": metadata, "spec": fields})
 
 
-def cluster_secret(name, server):
-    marks = {"argocd.argoproj.io/secret-type": "cluster"}
+def secret(name, kind, /, **data):
+    marks = {"argocd.argoproj.io/secret-type": kind}
     metadata = {"name": name, "namespace": "argocd", "labels": marks}
-    data = {"name": name, "server": server}
     return json.dumps(
         {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}
     )
@@ -157,6 +158,45 @@ def test_helms_other_options(deploy):
     assert str(only.ref) == "ConfigMap team/r"
     expected = {"namespace": "other", "version": "29", "extra": "true"}
     assert expected.items() <= only.manifest["data"].items()
+
+
+@pytest.fixture
+def published(deploy):
+    with ChartServer() as server:
+        for version in ("1.0.0", "1.1.0", "2.0.0"):
+            shows = charts.config_map("web", shown="print .Chart.Version .Values.a")
+            files = {"templates/a.yaml": shows, "values.yaml": "a: ''", "big.yaml": "a: big"}
+            server.publish("web", version, files)
+        deploy.options = RenderOptions([server.host], mirrors=list(server.mirrors.items()))
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("repoURL: 'https://c.example', chart: web, targetRevision: 1.*", "1.1.0"),
+        ("repoURL: c.example/charts, chart: web, targetRevision: 1.0.0", "1.0.0"),
+        (
+            "repoURL: 'oci://c.example/web', path: ., targetRevision: 2.0.0, "
+            "helm: {valueFiles: [big.yaml]}",
+            "2.0.0big",
+        ),
+        ("path: inflated", "1.0.0inline"),
+    ],
+)
+def test_a_published_chart(deploy, published, text, expected):
+    entry = "name: web, repo: 'oci://c.example', version: 1.0.0, valuesInline: {a: inline}"
+    deploy.write({"../inflated/kustomization.yaml": f"helmCharts: [{{{entry}}}]"})
+    assert find(deploy.deployed(text), "ConfigMap").manifest["data"] == {"shown": expected}
+
+
+@pytest.mark.parametrize(("url", "sent"), [("c.example/own", True), ("c.example.org", False)])
+def test_a_login_goes_only_to_its_repository(deploy, published, url, sent):
+    login = secret("login", "repo-creds", url="https://c.example", username="u", password=CANARY)
+    deploy.write({"login.yaml": login})
+    deploy.deployed(f"repoURL: 'https://{url}', chart: web, targetRevision: 1.0.0")
+    header = "Basic " + base64.b64encode(f"u:{CANARY}".encode()).decode()
+    assert (header in published.logins) == sent
 
 
 def test_a_file_beside_the_chart_overrides_the_source(deploy):
@@ -322,8 +362,8 @@ def test_a_deleted_applications_objects_go_only_with_the_finalizer(
 def test_only_this_clusters_applications_are_followed(deploy, destination, flag, planned):
     deploy.write({
         "app.yaml": application("path: plain", more=f"destination: {{{destination}}}"),
-        "hub.yaml": cluster_secret("hub", spec.IN_CLUSTER_SERVER),
-        "prod.yaml": cluster_secret("prod", "https://prod.example"),
+        "hub.yaml": secret("hub", "cluster", name="hub", server=spec.IN_CLUSTER_SERVER),
+        "prod.yaml": secret("prod", "cluster", name="prod", server="https://prod.example"),
     })  # fmt: skip
     assert bool(deploy.expansion(destination=flag).elsewhere) != planned
 
