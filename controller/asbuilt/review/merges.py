@@ -55,7 +55,7 @@ class MergeHistory:
         touching = self._touching(span)
         found = {pull.number: (pull, _Place.NEW) for pull in reversed(touching) if pull}
         for number, review in sorted(stored.items()):
-            if number not in found and _may_matter(review, span, doubt=None in touching):
+            if number not in found and self._may_matter(review, span, doubt=None in touching):
                 pull = self._pull(review, span.revision)
                 if (place := self._place(pull, review, span)) is not _Place.ELSEWHERE:
                     found[number] = pull, place
@@ -65,7 +65,7 @@ class MergeHistory:
             if review.offered_body:
                 why = f"it is not known yet whether pull request {number} got its last comment"
                 return Reviews(unknown=why)
-            pulls.append(_merged(pull, review, place, span))
+            pulls.append(_merged(pull, review.at_head(pull.head), place, span))
         covered = {each.key.number for each in pulls if each.shown is not None}
         return Reviews(tuple(pulls), any(not p or p.number not in covered for p in touching))
 
@@ -86,6 +86,23 @@ class MergeHistory:
                 # Of a rebase, the forge may know only the newest commit.
                 found.append(last if last and (merged or self._rebased(last, commit)) else None)
         return found
+
+    def _may_matter(self, review: Review, span: Span, *, doubt: bool) -> bool:
+        """`doubt` says that the forge named no pull request for some commit."""
+        entry = review.entries.get(span.stack)
+        if entry and not entry.done and (entry.outcome or review.merge_commit):
+            return True
+        if not (doubt and (entry or (span.applied and span.branch))):
+            return False
+        if review.merge_commit:
+            return not entry
+        if not (review.closed_at or (entry and entry.done)):
+            return True
+        # It seemed to be over, but may have been reopened or pushed to since its job last looked.
+        pull = self._open_after(span.revision).get(review.key.number)
+        if pull is None:
+            return False
+        return not review.at_head(pull.head).entries.get(span.stack, StackReview()).done
 
     def _place(self, pull: PullRequest, review: Review, span: Span) -> _Place:
         clone, merge, entry = self._clone, pull.merge_commit, review.entries.get(span.stack)
@@ -151,15 +168,6 @@ class MergeHistory:
     def _list_open(self, _revision: str) -> dict[int, PullRequest]:
         """The last poll's list can be older than the commit, and so miss the head that merged."""
         return {pull.number: pull for pull in self._forge.open_pull_requests()}
-
-
-def _may_matter(review: Review, span: Span, *, doubt: bool) -> bool:
-    """`doubt` says that the forge named no pull request for some commit."""
-    entry = review.entries.get(span.stack)
-    if entry and (entry.done or entry.outcome or review.merge_commit):
-        return not entry.done
-    abandoned = review.closed_at and not review.merge_commit
-    return doubt and not abandoned and bool(entry or (span.applied and span.branch))
 
 
 def _merged(pull: PullRequest, review: Review, place: _Place, span: Span) -> MergedPull:

@@ -62,6 +62,15 @@ class Review:
         same = self.head == pull.head and self.base in ("", pull.base)
         return Coverage.MERGED_HEAD if same else Coverage.ANOTHER_HEAD
 
+    def at_head(self, head: str) -> Self:
+        """Without the outcomes of another head, whose changes had been pushed by hand."""
+        entries = {
+            stack: replace(each, outcome=None, done=False)
+            for stack, each in self.entries.items()
+            if each.outcome and each.outcome.head not in ("", head)
+        }
+        return replace(self, entries={**self.entries, **entries}) if entries else self
+
     def offering(self, pull: PullRequest, steps: Mapping[StackId, Steps], body: str) -> Self:
         entries = dict(self.entries)
         for stack, offered in steps.items():

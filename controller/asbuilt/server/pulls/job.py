@@ -130,6 +130,7 @@ class PullJob:
         earlier = 0.0 if pull.merge_commit else review.closed_at  # it may have been reopened since
         closed_at = 0.0 if pull.open else earlier or self._time_of_day()
         repository = review.repository or seeing[0].id
+        review = review.at_head(pull.head)
         self._reviews.put(
             replace(
                 review, closed_at=closed_at, merge_commit=pull.merge_commit, repository=repository
