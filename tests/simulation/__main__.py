@@ -1,6 +1,7 @@
 """The long run: `make simulate`, or `python -m tests.simulation --sequences 10000`."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -25,16 +26,23 @@ def main():
 
     began, counts, failed = time.monotonic(), Counter(), []
     seeds = range(options.first, options.first + options.sequences)
-    with ProcessPoolExecutor(options.processes) as pool:
-        for result in pool.map(summarize, seeds, chunksize=20):
+
+    def totals(done):
+        exercised = ", ".join(f"{count:,} {what}" for what, count in sorted(counts.items()))
+        seconds = time.monotonic() - began
+        return f"{done:,} sequences, {len(failed):,} failed, {seconds:.0f} s: {exercised}"
+
+    with ProcessPoolExecutor(options.processes, None, gc.set_threshold, (100_000,)) as pool:
+        for done, result in enumerate(pool.map(summarize, seeds, chunksize=20), 1):
             counts += result.counts
+            if done % 500 == 0 and done < len(seeds):
+                print(totals(done), flush=True)
             if result.failure:
                 failed.append(result.seed)
                 print(f"seed {result.seed}: {result.failure.splitlines()[0]}", flush=True)
     if failed:
         print(f"\n{simulate(failed[0]).story()}\n")
-    print(", ".join(f"{count:,} {what}" for what, count in sorted(counts.items())))
-    print(f"{len(seeds):,} sequences, {len(failed):,} failed, {time.monotonic() - began:.0f} s")
+    print(totals(len(seeds)))
     return bool(failed)
 
 

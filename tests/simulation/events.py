@@ -13,7 +13,7 @@ from tests.simulation.planning import BROKEN, HOOK, objects_in, ref_of
 FOLDERS = ("a", "b", "c")
 FILES = {
     **dict.fromkeys(("a/conf-a", "a/web1", "a/web2", "a/conf1", "a/hook"), (0, 0)),
-    **dict.fromkeys(("b/conf-b", "b/web3", "b/conf2", "c/conf-c", "c/web4"), (0, 0)),
+    **dict.fromkeys(("b/conf-b", "b/web3", "b/conf2", "b/hook", "c/conf-c", "c/web4"), (0, 0)),
 }
 _SETTINGS = {
     "suspend": (True, None),
@@ -22,13 +22,24 @@ _SETTINGS = {
     "apply": ("manual", "never", None, None),
     "deletionPolicy": ("destroy", None),
 }
-_WEIGHTS = {
+_EVENTS = {
     "push": 10, "force_push": 2, "propose": 10, "push_to_pull": 4, "merge": 9, "late_push": 5,
     "close_or_reopen": 3, "retarget": 2, "edit_stack": 7, "pin": 2, "depend": 1, "approve": 5,
     "sync": 1, "change_credential": 1, "replace_stack": 1, "delete_or_create_stack": 2,
     "edit_by_hand": 5, "break_hook": 3, "sicken": 1, "outage": 4, "single_error": 6,
     "lose_signals": 1, "restart": 6,
 }  # fmt: skip
+_EDITS = {
+    "value": 6, "add": 2, "remove": 3, "move": 4, "move_and_break": 1, "shape": 1, "empty": 0.5,
+    "break": 2, "hook": 1, "readme": 1,
+}  # fmt: skip
+# What makes some events, edits and settings more likely.
+_THEMES = (
+    {},
+    {"push": 3, "restart": 4, "change_credential": 3, "move": 4, "move_and_break": 8},
+    {"push": 3, "break_hook": 6, "edit_by_hand": 8, "value": 4, "drift": "report"},
+    {"propose": 3, "late_push": 3, "close_or_reopen": 4, "retarget": 3, "single_error": 2},
+)
 
 
 class Events:
@@ -38,11 +49,16 @@ class Events:
         self._world, self._random = world, world.random
         self._git, self._cluster, self._forge = world.git, world.cluster, world.forge
         self._numbers = itertools.count(1)
-        self._weights = [each * self._random.choice((0, 1, 1, 3)) for each in _WEIGHTS.values()]
-        self._weights[0] += 1
+        self._theme = self._random.choice(_THEMES)
+        self._weights = {
+            name: weight * (self._theme.get(name) or self._random.choice((0, 1, 1, 2)))
+            for name, weight in (_EVENTS | _EDITS).items()
+        }
+        self._weights["push"] += 1
+        self._weights["value"] += 1
 
     def happen(self):
-        getattr(self, self._random.choices(list(_WEIGHTS), self._weights)[0])()
+        getattr(self, self._weighted(_EVENTS))()
 
     # Git and the forge.
 
@@ -117,6 +133,7 @@ class Events:
         for key in ("drift", "deletionPolicy", "review"):
             if self._random.random() < 0.4 and (value := self._random.choice(_SETTINGS[key])):
                 spec[key] = value
+        spec |= {key: value for key, value in self._theme.items() if key in _SETTINGS}
         self._say(f"create the Stack {name}: {spec | {'source': source['secretRef']}}")
         self._world.checks.start_afresh(name)
         self._cluster.create_stack(name, spec)
@@ -186,8 +203,8 @@ class Events:
             self._cluster.put_live(ref_of(name), edited)
 
     def break_hook(self):
-        name = self._random.choice(("a", self._stack() or "a"))
-        self._cluster.failing_hooks ^= {name}
+        failing = [name for name in self._cluster.stacks if self._random.random() < 0.7]
+        self._cluster.failing_hooks = set(failing)
         self._say(f"the hooks that fail are those of {sorted(self._cluster.failing_hooks)}")
 
     def sicken(self):
@@ -236,8 +253,7 @@ class Events:
         folder, number = self._random.choice(FOLDERS), next(self._numbers)
         here = {path[2:]: lines for path, lines in files.items() if path.startswith(f"{folder}/")}
         loose = [name for name in objects_in(here) if name != f"conf-{folder}"]
-        kinds = ("value", "add", "remove", "move", "shape", "empty", "break", "hook", "readme")
-        (kind,) = self._random.choices(kinds, (6, 2, 3, 5, 1, 0.5, 2, 1, 1))
+        kind = self._weighted(_EDITS)
         name = self._pick(loose)
         path = f"{folder}/{name}"
         if broken := self._pick(
@@ -247,10 +263,10 @@ class Events:
             return f"mend {broken[0]}"
         if kind in ("value", "shape") and name:
             files[path] = (number, here[name][1]) if kind == "value" else (here[name][0], number)
-        elif kind == "move" and name:
+        elif kind in ("move", "move_and_break") and name:
             target = self._pick(each for each in FOLDERS if each != folder)
             files[f"{target}/{name}"] = files.pop(path)
-            if self._random.random() < 0.25:
+            if kind == "move_and_break":
                 files[f"{target}/{BROKEN}"] = (0, 0)
                 return f"move {path} to {target} and break that"
             return f"move {path} to {target}"
@@ -299,6 +315,9 @@ class Events:
 
     def _stack(self):
         return self._pick(self._cluster.stacks)
+
+    def _weighted(self, names):
+        return self._random.choices(list(names), [self._weights[each] for each in names])[0]
 
     def _pick(self, choices):
         choices = sorted(choices) if isinstance(choices, set) else list(choices)

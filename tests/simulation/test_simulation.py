@@ -38,14 +38,14 @@ def test_a_seed_gives_the_same_steps_in_any_process():
 
 
 def a_stack_without_a_plan_wants_nothing(patch):
-    real = Answers.wanted
+    real = Answers._is_wanted
 
     def wanted(self, ref):
         found = real(self, ref)
         unplanned = found.answer is Answer.UNKNOWN and not self._claims.of(found.stack).rendering
         return Ownership(Answer.NO) if unplanned else found
 
-    patch.setattr(Answers, "wanted", wanted)
+    patch.setattr(Answers, "_is_wanted", wanted)
 
 
 def a_stack_that_the_comment_left_out_counts_as_pushed_to(patch):
