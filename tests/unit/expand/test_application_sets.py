@@ -138,6 +138,7 @@ def test_generators(made, generator, name, expected):
         (listed("a: 1"), "must be a string"),
         (listed("a: x", "a: x"), "two Applications named x"),
         (git("directories: [{path: ../*}]"), "leaves the repository"),
+        (both("matrix", listed(*["a: x"] * 1000), listed()), "run more than 1,000 times"),
         (git("directory: []"), "did you mean directories?"),
         (
             both("matrix", *(listed(*(f"{key}: x{n}" for n in range(80))) for key in "ab")),

@@ -292,6 +292,7 @@ def test_the_last_source_wins(deploy):
         ("path: chart, helm: {valueFiles: [no.yaml]}", "no.yaml does not exist"),
         ("path: chart, helm: {valueFiles: [$v/a.yaml]}", "no source has `ref: v`"),
         (f"path: chart, helm: {{valueFiles: ['{NOWHERE}/v']}}", "not read from a URL"),
+        ("path: chart, helm: {fileParameters: [{name: 'a=x,b', path: one.yaml}]}", "neither = nor"),
         ("path: chart, helm: {releaseName: --debug}", "no release named"),
         ("path: chart, helm: {skipCrds: true}, kustomize: {namePrefix: a}", "keep one"),
         ("path: overlay, kustomize: {commonAnnotations: {own: z}}", "already sets own"),

@@ -15,7 +15,7 @@ from asbuilt.expand.argocd.spec import IgnoredDifference, parsed
 _SETTING = "resource.customizations.ignoreDifferences."
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _JQ_STEP = re.compile(
-    rf"\s*\|?\s*(?:\.(?P<name>[A-Za-z_]\w*)|\.(?P<quoted>{_STRING})"
+    rf"\s*(?:\|\s*)?(?:\.(?P<name>[A-Za-z_]\w*)|\.(?P<quoted>{_STRING})"
     rf"|\.?\[(?P<index>{_STRING}|[0-9]{{1,9}}|)\]"
     rf"|select\(\s*\.(?P<key>\w+)\s*(?P<test>[=!]=)\s*(?P<value>{_STRING})\s*\))\??\s*"
 )

@@ -1,8 +1,8 @@
 """An ApplicationSet's generators. Each gives one set of parameters for each Application."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
 from typing import NamedTuple
 
 from asbuilt.core.errors import InputError
@@ -16,6 +16,7 @@ from asbuilt.expand.argocd.templates import Parameters, Templates, flattened, no
 from asbuilt.render.source import Tree
 
 MOST_SETS = 5_000
+_MOST_RUNS = 1_000  # a matrix runs its second generator for each set of its first
 _FOLLOWED = ("list", "git", "clusters", "matrix", "merge")
 
 
@@ -35,9 +36,12 @@ class Generators:
     repository: Callable[[str, str], Tree]  # by URL and revision
     # Its argument says whether the answer is of no use unless it is complete.
     clusters: Callable[[bool], Sequence[Cluster]]
+    _runs: Iterator[int] = field(default_factory=count)
 
     def run(self, entry: Json, outer: Parameters, depth: int = 0) -> list[Parameters]:
         """`outer` has the parameters of a matrix's first generator, for the `values` here."""
+        if next(self._runs) >= _MOST_RUNS:
+            raise InputError(f"its generators run more than {_MOST_RUNS:,} times; split the set")
         kind = kind_of(entry)
         found: Iterable[Parameters]
         if kind == "list":

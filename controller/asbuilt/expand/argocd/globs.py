@@ -14,6 +14,7 @@ from asbuilt.render.source import Tree
 
 _PIECE = re.compile(r"\*\*/|\\.|\[[!^]?[^\]]+\]|.", re.DOTALL)
 _SPECIAL = re.compile(r"[*?\[\\]")
+_LONGEST = 4_000
 _MOST_ENTRIES = 4 * limits.OBJECTS
 
 
@@ -26,6 +27,8 @@ class Dialect(Enum):
 
 @functools.lru_cache(1024)
 def matcher(pattern: str, dialect: Dialect) -> Callable[[str], bool]:
+    if len(pattern) > _LONGEST:
+        raise InputError(f"a pattern is longer than the limit of {_LONGEST:,} characters")
     one = "." if dialect in (Dialect.GIT, Dialect.FILTER) else "[^/]"
     braces = dialect in (Dialect.FILTER, Dialect.VALUES)
     pieces, depth = [], 0

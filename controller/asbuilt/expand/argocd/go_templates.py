@@ -8,6 +8,7 @@ from pathlib import Path
 
 import orjson
 
+from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Origin
 from asbuilt.core.objects import Json, dig
 from asbuilt.render import programs
@@ -101,6 +102,8 @@ def _adapted(text: str, strict: bool) -> str:
 def _access(variable: str, chain: str, strict: bool) -> str:
     """Helm lets the last key of `.a.b` be missing. Argo CD lets any be missing, or else none."""
     keys = chain.split(".")[1:]
+    if len(keys) > limits.NESTING:
+        raise InputError(f"a template's chain of keys is longer than {limits.NESTING}")
     if not strict:
         return "(" * (len(keys) - 1) + variable + ")".join(f".{key}" for key in keys)
     if len(variable) > 1 and keys[-1][0].isupper():

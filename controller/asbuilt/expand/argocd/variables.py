@@ -9,7 +9,7 @@ from asbuilt.expand.argocd import spec
 REVISION = "ARGOCD_APP_REVISION"
 _LENGTHS = {REVISION: None, f"{REVISION}_SHORT": 7, f"{REVISION}_SHORT_8": 8}
 # As Go's os.Expand reads them.
-_USE = re.compile(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|\w+))", re.ASCII)
+_USE = re.compile(r"\$(?:\{([^$}]*)\}|([-*#$@!?0-9]|\w+))", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)

@@ -115,6 +115,8 @@ class Template:
             files[f"values-{index}.yaml"] = dump(values).encode()
             command.append(f"--values=values-{index}.yaml")
         for index, (key, text) in enumerate(flags.file_parameters):
+            if "=" in key or "," in key:  # Helm would read what follows as a file of this machine
+                raise InputError("a file parameter's name may hold neither = nor a comma")
             files[f"parameter-{index}"] = text.encode()
             command.append(f"--set-file={key}=parameter-{index}")
         options = self.context.options
