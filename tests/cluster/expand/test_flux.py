@@ -133,3 +133,7 @@ def test_variables_dropped_files_and_a_chart_in_git_beside_an_encrypted_secret(t
 
     trial.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
     assert trial.going() == ["local"]
+
+    trial.edit("cluster/hosts.yaml", "YQ==", "Yg==")
+    trial.flux.plaintexts[cipher.replace("YQ==", "Yg==")] = "mirror.example"
+    assert trial.going() == ["fixed", "web"]

@@ -13,8 +13,8 @@ from asbuilt.render import placeholders
 from asbuilt.render.draft import Raw, Variant
 
 _VALUE = re.compile(r"ENC\[AES256_GCM,data:[^\]\s]*,type:(\w+)\]")
-_SEAL = re.compile(rb"""(?:\bmac"?: *["']?|sops_mac *= *)ENC\[AES256_GCM,""")
-_ENV_METADATA = re.compile(r"(?m)^sops_\w+ *=.*\n?")
+_SEAL = re.compile(rb"""(?:\bmac"?: *["']?|\b(?:sops_)?mac *= *)ENC\[AES256_GCM,""")
+_FLAT_METADATA = re.compile(r"(?m)^sops_\w+ *=.*\n?|^\[sops\]$(?s:.*)")  # in .env and .ini
 _SECRET = re.compile(rb"""\bkind"?: *["']?Secret\b""")
 _OPTED_OUT = re.compile(rb"""kustomize\.toolkit\.fluxcd\.io/decrypt"?: *["']?disabled""")
 
@@ -27,8 +27,8 @@ def opened(data: bytes, file: str, variant: Variant) -> bytes:
     """The file as decrypting would leave it, with a placeholder for each value. SOPS keeps the
     ciphertext of a value that an edit leaves alone, and so its placeholder stays too."""
     text = _VALUE.sub(lambda found: _stand_in(found[0], found[1], variant), data.decode("latin-1"))
-    if _ENV_METADATA.search(text):
-        return _ENV_METADATA.sub("", text).encode("latin-1")
+    if _FLAT_METADATA.search(text):
+        return _FLAT_METADATA.sub("", text).encode("latin-1")
     documents = [each.value for each in load_all(text.encode("latin-1"), file)]
     for value in documents:
         if isinstance(value, dict):
