@@ -5,6 +5,7 @@ push or merge that changed its file, and asks what the forge had been told by th
 """
 
 import contextlib
+from itertools import product
 
 from asbuilt.git.mirror import MergeConflictError
 from asbuilt.plan.model import Action
@@ -110,20 +111,23 @@ class Gate:
     def _shown(self, stack, plan, cause):
         """The steps of each pull request that the Stack's status has yet to pass."""
         applied = stack.get("status", {}).get("appliedRevision")
-        passed = self._git.commits[applied].ancestors if applied else ()
+        passed = self._git.commits[applied].ancestors if applied else frozenset()
         return [
             set().union(*(each.shown.get(stack["metadata"]["name"], ()) for each in _last(pull)))
             for pull in self._world.forge.pulls.values()
-            if pull is cause or (pull.merge_commit not in passed and self._has_landed(pull, plan))
+            if pull is cause
+            or (pull.merge_commit not in passed and self._has_landed(pull, plan, passed))
         ]
 
-    def _has_landed(self, pull, plan):
+    def _has_landed(self, pull, plan, passed):
         """One whose changes were pushed by hand counts too: its comment did show them."""
         if any(each.pull is pull for each in self._git.landings):
             return True
-        for head in {pull.head, *(each.head for each in pull.said[-2:])}:
+        heads = {pull.head, *(each.head for each in pull.said[-2:])}
+        commits = self._git.commits[plan.revision].ancestors - passed | {plan.revision}
+        for commit, head in product(commits, heads):
             with contextlib.suppress(MergeConflictError):
-                if self._git.merged(plan.revision, head) == self._git.files(plan.revision):
+                if self._git.merged(commit, head) == self._git.files(commit):
                     return True
         return False
 

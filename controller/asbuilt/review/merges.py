@@ -18,6 +18,7 @@ from asbuilt.review.gate import MergedPull, Reviews
 from asbuilt.review.model import PullKey, Review, StackReview
 
 _MOST_COMMITS = 100
+_MOST_COMPARED = 20  # by content, which costs a merge each
 _LAG_SECONDS = 5.0
 
 
@@ -121,8 +122,17 @@ class MergeHistory:
         landed = [head for head in heads if clone.has_changes_of(span.revision, head)]
         if any(entry or not clone.has_changes_of(span.applied, head) for head in landed):
             return _Place.NEW
+        if any(self._was_overwritten(head, span) for head in heads):
+            return _Place.NEW
         seen = entry and entry.outcome and entry.outcome.stage is not Stage.SKIPPED
         return _Place.REMOVED if seen else _Place.ELSEWHERE
+
+    def _was_overwritten(self, head: str, span: Span) -> bool:
+        """Whether its changes came within the span, and a later commit changed the same lines."""
+        clone = self._clone
+        earlier = clone.mirror.first_parents(span.applied, span.revision, _MOST_COMPARED)[1:]
+        came = any(clone.has_changes_of(commit, head) for commit in earlier)
+        return came and not clone.has_changes_of(span.applied, head)
 
     def _heads(self, pull: PullRequest, review: Review) -> list[str]:
         """Those at hand. A fork's is fetched only if it has been reviewed, or merged."""

@@ -25,6 +25,7 @@ from asbuilt.server.targets.watches import ObjectWatches
 _CHURN_SECONDS = 300.0  # the least time between two comments that differ only in their pods
 _CHURN_PLAN_SECONDS = 30.0
 _LULL_SECONDS = 10.0  # the most that a comment waits for things to come to rest
+_FORGE_LAG_SECONDS = 60.0
 _RECHECK_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 30.0
 _POLLS_PER_CHECK = 20  # a forge's listing does not show that a comment was edited
@@ -99,6 +100,10 @@ class OpenPulls:
         if landed and review.has_outcomes:
             own.waiting_since = now if own.waiting_since is None else own.waiting_since
             return now + RESYNC_SECONDS
+        if review.at_head(pull.head).has_outcomes:  # a later commit may have changed the same lines
+            own.waiting_since = now if own.waiting_since is None else own.waiting_since
+            if now < own.waiting_since + _FORGE_LAG_SECONDS:
+                return own.waiting_since + _FORGE_LAG_SECONDS
         said = (pull.head, pull.base) == own.concluded or pull.head == review.head
         affected = [each for each in candidates.values() if each.may_be_affected]
         if not (landed or (said and self._members.are_catching_up(affected))):
