@@ -101,8 +101,9 @@ class MergeHistory:
             return True
         # It seemed to be over, but may have been reopened or pushed to since its job last looked.
         pull = self._open_after(span.revision).get(review.key.number)
-        if pull is None:
-            return False
+        if pull is None:  # or even merged, under a commit that has been rewritten since
+            is_due = entry is not None and not entry.done
+            return is_due and self._clone.has_changes_of(span.revision, review.head)
         return not review.at_head(pull.head).entries.get(span.stack, StackReview()).done
 
     def _place(self, pull: PullRequest, review: Review, span: Span) -> _Place:
