@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from asbuilt.core.errors import InputError, Problem
+from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import Kind, ObjectRef, StackId
 from asbuilt.expand import entry_path, inherited
 from asbuilt.expand.followers import FOLLOWERS
@@ -108,7 +109,9 @@ class _Comparison:
         old, new = before.recipe, now.recipe
         if (before.inputs, old.rules, old.elsewhere) != (now.inputs, new.rules, new.elsewhere):
             return False
-        return not (self._is_touched(ref) or inherited.is_resumed(ref, self.head, self.base))
+        if inherited.is_resumed(ref, self.head, self.base):
+            return False
+        return not self._is_touched(ref) or _builds_the_same(before, now)
 
     def _is_touched(self, ref: ObjectRef) -> bool:
         """Whether a file that it reads has changed."""
@@ -145,6 +148,16 @@ class _Comparison:
             return Stack(stack, ref, problems=_placed(node, origins))
         rules = inherited.rules(ref, self.head, self.base, touched=self._is_touched(ref))
         return Stack(stack, ref, rules, _renderable(now, new), _renderable(before, old))
+
+
+def _builds_the_same(before: Node, now: Node) -> bool:
+    """A generated kustomization lists its whole folder, so any edit under it touches it."""
+    if not (before.rendered and now.rendered and now.recipe):
+        return False
+    old, new = (
+        [e.found.manifest for e in each.objects] for each in (before.rendered, now.rendered)
+    )
+    return now.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION and canonical(old) == canonical(new)
 
 
 def _files(node: Node) -> Iterator[FilesRead]:

@@ -260,3 +260,20 @@ def test_whether_objects_go_with_their_kustomization(tmp_path, spec, deleted):
     files = apps(**spec) | {"apps/a.yaml": config_map(), "cluster/stays.yaml": config_map("stays")}
     stack = by_name(expanded(tmp_path, files, {"cluster/apps.yaml": None}))["apps"]
     assert (stack.head, stack.rules.prune) == (None, deleted)
+
+
+def test_an_edit_that_builds_the_same_objects_is_skipped(tmp_path):
+    files = apps() | {"apps/a.yaml": config_map()}
+    assert not expanded(tmp_path, files, {"apps/notes.md": "text"}).stacks
+
+
+@pytest.mark.parametrize("kind", ["str", "int", "bool"])
+def test_new_ciphertext_is_a_change_whatever_its_type(tmp_path, kind):
+    def thing(text):
+        spec = {"value": cipher(text).replace("type:str", f"type:{kind}")}
+        head = {"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "a"}}
+        return {"apps/a.yaml": sealed(head | {"spec": spec})}
+
+    files = apps(decryption={"provider": "sops"}) | thing("YQ==")
+    stack = by_name(expanded(tmp_path, files, thing("Yg==")))["apps"]
+    assert rendered(stack.head)["a"].unknown == (("spec", "value"),)

@@ -49,14 +49,19 @@ def with_values_opened(raw: Raw, variant: Variant) -> Raw:
     return replace(raw, manifest=raw.manifest | {"data": data | found}) if found else raw
 
 
+def with_booleans(text: str) -> str:
+    """An opened file, in which what stands in for a boolean is one."""
+    return re.sub(r"\benabled[0-9a-f]{17}\b", "true", text)
+
+
 def holds_secret(data: bytes) -> bool:
     return bool(_SECRET.search(data))
 
 
 def _stand_in(ciphertext: str, kind: str, variant: Variant) -> str:
     main = variant is Variant.MAIN
-    if kind == "bool":
-        return "true" if main else "false"
+    if kind == "bool":  # as text, since `true` would not show that the ciphertext has changed
+        return f"enabled{digest(ciphertext)[:17]}" if main else "false"
     if kind in ("int", "float"):
         return str(int(digest(ciphertext), 16) % 10_000 + (10_000 if main else 20_000))
     return placeholders.unknown(Reference("", ciphertext), variant)

@@ -9,6 +9,7 @@ from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import load_all
 from asbuilt.expand.flux import specs
+from asbuilt.expand.flux.encrypted import with_booleans
 from asbuilt.expand.flux.entries import Entries
 from asbuilt.render.draft import Variant
 from asbuilt.render.placeholders import texts_of, veil
@@ -51,8 +52,9 @@ class Layer:
                 return secret.texts(variant)[key]
             if (outline := _outline(secret.encrypted[key])) is None:
                 return {str(self): secret.texts(variant)[key]}  # only to be compared
-            as_it_is = variant in (Variant.MAIN, Variant.REAL)
-            return outline if as_it_is else veil(outline, key, Variant.MASKED)
+            if variant in (Variant.MAIN, Variant.REAL):
+                return outline
+            return veil(_outline(with_booleans(secret.encrypted[key])), key, Variant.MASKED)
         text = secret.known[key] if secret else self.entries.texts(variant)[key]
         try:
             if source.target_path:
