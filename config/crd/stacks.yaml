@@ -331,6 +331,11 @@ spec:
                   type: string
                 type: array
                 description: Objects that it wants and another stack marks, as group/kind/namespace/name.
+              observed:
+                items:
+                  type: string
+                type: array
+                description: "With `apply: never`, what may own pods: component/group/kind/namespace/name."
               controller:
                 type: string
                 description: The namespace of the controller that serves it.

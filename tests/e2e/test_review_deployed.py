@@ -64,12 +64,13 @@ def emptied(kubectl):
 
 
 def test_an_observed_stack_shows_the_pods_of_a_deleted_file(
-    controller, new_stack, repository, kubectl, cluster, namespace
+    controller, new_stack, repository, kubectl, asbuilt, cluster, namespace
 ):
     repository.push({"shop/web.json": deployment(replicas=2), "shop/s.json": config_map(mode="a")})
     kubectl("apply", "-n", namespace, "-f", repository.checkout / "shop")
     pods = ready_pods(cluster, namespace, 2)
     new_stack(repository, apply="never").wait("Observing")
+    assert "2 instances" in asbuilt("instances", "-n", namespace, code=0).out
 
     pull = repository.propose({"shop/web.json": None})
 
@@ -106,7 +107,7 @@ def test_flux_example(
 
 
 def test_argo_cd_examples(
-    corpus, start_controller, new_stack, repository, kubectl, cluster, emptied, eventually
+    corpus, start_controller, new_stack, repository, kubectl, asbuilt, cluster, emptied, eventually
 ):
     example = "examples/use-cases/appset-refactoring"
     places = emptied(*(f"refactoring-appset-example-{e}" for e in ("production", "staging")))
@@ -122,6 +123,8 @@ def test_argo_cd_examples(
     stack.wait("Observing")
     component = {"component": "refactoring-appset-example-staging"}
     eventually(lambda: controller.metric("asbuilt_instance_info", **component) == 2)
+    listed = asbuilt("instances", *stack.options, "-o", "json", code=0).out
+    assert all(pod in listed for pod in (*production, *staging))
 
     limits = f"{example}/my-service/overlay/staging/memory_limit.yaml"
     pull = repository.propose(edited(repository, limits, "256Mi", "300Mi"))

@@ -199,6 +199,10 @@ class StackStatus(Model):
         default=None,
         description="Objects that it wants and another stack marks, as group/kind/namespace/name.",
     )
+    observed: list[str] | None = Field(
+        default=None,
+        description="With `apply: never`, what may own pods: component/group/kind/namespace/name.",
+    )
     controller: str | None = Field(
         default=None, description="The namespace of the controller that serves it."
     )

@@ -33,15 +33,23 @@ def instances(
     context: Context = None,
 ) -> None:
     """List a stack's running instances."""
+    from asbuilt.client.observed import find_observed
     from asbuilt.instances.listing import follow_listing, load_record, read_listing
     from asbuilt.kube.cluster import Cluster
 
     cluster = Cluster.connect(kubeconfig, context)
-    found = find_stack(cluster, stack, namespace)
+    try:
+        found, observed = find_stack(cluster, stack, namespace), None
+    except InputError:
+        if not (tracked := find_observed(cluster, namespace or cluster.default_namespace, stack)):
+            raise
+        found, observed = tracked
     if not watch:
-        _print(read_listing(cluster, load_record(cluster, found)), output)
+        _print(
+            read_listing(cluster, load_record(cluster, found, observed), observed=observed), output
+        )
         return
-    with suppress(KeyboardInterrupt), closing(follow_listing(cluster, found)) as listings:
+    with suppress(KeyboardInterrupt), closing(follow_listing(cluster, found, observed)) as listings:
         if output is Format.TEXT and sys.stdout.isatty():
             _redraw(listings)
         else:

@@ -31,9 +31,9 @@ _FRESH_SECONDS = 300.0
 
 @dataclass(frozen=True, slots=True)
 class _Expanded(Rendering):
-    expansion: Expansion | None = field(default=None, compare=False, repr=False)
-    source: Source | None = None
-    made_at: float = 0.0
+    # By the base that each is compared with; "" is none. A rollout brings many plans of one commit.
+    expansions: dict[str, Expansion] = field(default_factory=dict, compare=False, repr=False)
+    expires_at: float = 0.0
 
 
 class ExpandingPlanner(StackPlanner):
@@ -62,26 +62,18 @@ class ExpandingPlanner(StackPlanner):
     ) -> StackPlan:
         if not stack.definition.expand:
             return super().plan(stack, clone, revision, answers, earlier, reuse=reuse)
-        with self._commits(stack, clone, clone.mirror.tree(revision), revision) as commits:
-            source, now = commits.head.source, time.monotonic()
-            kept = earlier if reuse and isinstance(earlier, _Expanded) else None
-            if kept and (kept.settings, kept.source) != (stack.settings, source):
-                kept = None
-            if kept and kept.expansion and now < kept.made_at + _FRESH_SECONDS:
-                same = not kept.touched(clone, revision)
-                expansion, now = (kept.expansion, kept.made_at) if same else (None, now)
-            else:
-                expansion = None
-            expansion = expansion or expand(commits, self._settings(stack, clone, veiled=False))
-            rendering = _Expanded(
-                revision, revision, stack.settings, expansion.files,
-                expansion=expansion, source=source, made_at=now,
-            )  # fmt: skip
-            found = self._planned(stack, expansion, rendering)
+        rendering = _Expanded(
+            revision, revision, stack.settings, expires_at=time.monotonic() + _FRESH_SECONDS
+        )
+        if reuse and isinstance(earlier, _Expanded) and time.monotonic() < earlier.expires_at:
+            same = (earlier.revision, earlier.identity) == (revision, rendering.identity)
+            rendering = earlier if same else rendering
+        with self._merged(stack, clone, rendering) as expansion:
+            found = self._planned(stack, expansion, replace(rendering, files=expansion.files))
         # What the server refuses of one deployer is that tool's trouble, and stops no comment.
         refused = (Notice("refused", str(each)) for each in found.plan.errors)
         plan = replace(found.plan, errors=(), warnings=(*refused, *found.plan.warnings))
-        since = functools.partial(self._progress, stack, clone, revision)
+        since = functools.partial(self._progress, stack, clone, rendering)
         return replace(found, plan=plan, progress_since=since)
 
     def preview(
@@ -119,13 +111,23 @@ class ExpandingPlanner(StackPlanner):
             parts = [(self._with_image_warnings(cluster, plan), work) for plan, work in parts]
         return combined(self._cluster_name, stack.definition.id, parts, rendering)
 
-    def _progress(self, stack: Prepared, clone: Clone, revision: str, base: str) -> Progress:
+    def _progress(self, stack: Prepared, clone: Clone, rendering: _Expanded, base: str) -> Progress:
         cluster = self._access.cluster(stack.definition.target)
-        with self._commits(stack, clone, clone.mirror.tree(revision), revision, base) as commits:
-            expansion = expand(commits, self._settings(stack, clone, veiled=False))
-            options = PlanOptions(self._cluster_name, revision, merged=True)
+        with self._merged(stack, clone, rendering, base) as expansion:
+            options = PlanOptions(self._cluster_name, rendering.revision, merged=True)
             parts = plan_expanded(cluster, expansion, options)
         return progress(parts, lambda ref: bool(cluster.discovery.resource(ref.type)))
+
+    @contextlib.contextmanager
+    def _merged(
+        self, stack: Prepared, clone: Clone, rendering: _Expanded, base: str = ""
+    ) -> Iterator[Expansion]:
+        """A commit of the branch, which may see secrets. Its files stay meanwhile."""
+        commit, known = rendering.revision, rendering.expansions
+        with self._commits(stack, clone, clone.mirror.tree(commit), commit, base) as commits:
+            found = known.get(base) or expand(commits, self._settings(stack, clone, veiled=False))
+            yield found
+        known[base] = found  # only once the checkouts are verified
 
     @contextlib.contextmanager
     def _commits(

@@ -5,7 +5,7 @@ from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 from asbuilt.core.errors import InputError
-from asbuilt.core.objects import SECRET, StackId
+from asbuilt.core.objects import SECRET, ObjectRef, StackId
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.members import Member, Roster, claims_of
 from asbuilt.instances.read import Reader
@@ -17,6 +17,8 @@ from asbuilt.record import store
 from asbuilt.record.model import Record
 
 _REFRESH_SECONDS = 0.25
+# For a stack that is never applied: its objects, with their components.
+Observed = Mapping[ObjectRef, str] | None
 
 
 class Listing(NamedTuple):
@@ -26,15 +28,19 @@ class Listing(NamedTuple):
     namespaces: tuple[str, ...] = ()  # those that were read; "" is all of them
 
 
-def load_record(cluster: Cluster, stack: StackId) -> Record:
+def load_record(cluster: Cluster, stack: StackId, observed: Observed = None) -> Record:
+    if observed is not None:
+        return Record(stack)
     if (record := store.load(cluster, stack)) is None:
         raise InputError(f"the stack {stack} has been destroyed")
     return record
 
 
-def read_listing(cluster: Cluster, record: Record, *, usage: bool = True) -> Listing:
+def read_listing(
+    cluster: Cluster, record: Record, *, usage: bool = True, observed: Observed = None
+) -> Listing:
     """The instances that have not finished."""
-    roster, reader = Roster(claims_of(record.stack, record)), Reader(cluster)
+    roster, reader = Roster(claims_of(record.stack, record, observed)), Reader(cluster)
     namespaces, caveats = tuple(sorted(roster.namespaces - {""})), []
     if "" in roster.namespaces:  # a cluster-scoped resource can own pods anywhere
         try:
@@ -55,7 +61,9 @@ def read_listing(cluster: Cluster, record: Record, *, usage: bool = True) -> Lis
     )
 
 
-def follow_listing(cluster: Cluster, stack: StackId) -> Generator[Listing, None, None]:
+def follow_listing(
+    cluster: Cluster, stack: StackId, observed: Observed = None
+) -> Generator[Listing, None, None]:
     """The current listing, a few times a second, from watches. It ends only with an error."""
     head = store.head_of(stack)
     versions = Watch(
@@ -70,16 +78,17 @@ def follow_listing(cluster: Cluster, stack: StackId) -> Generator[Listing, None,
     try:
         while True:  # once for each version of the record
             version = versions.get(head)
-            record = load_record(cluster, stack)
-            first = read_listing(cluster, record)
+            record = load_record(cluster, stack, observed)
+            first = read_listing(cluster, record, observed=observed)
             yield first
             if first.namespaces != watched:
                 fleet.stop()
                 fleet = Fleet(cluster, namespaces=first.namespaces).start()
                 watched = first.namespaces
-            fleet.track(stack, record)
+            fleet.track(stack, record, observed)
             caught_up = False
-            while not versions.synced.is_set() or versions.get(head) == (version or record.version):
+            known = version or record.version or None
+            while not versions.synced.is_set() or versions.get(head) == known:
                 time.sleep(_REFRESH_SECONDS)
                 error = fleet.error or versions.error
                 caveat = f"this may be behind: {error}" if error else first.caveat

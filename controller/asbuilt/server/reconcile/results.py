@@ -5,7 +5,9 @@ from typing import assert_never
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import AsbuiltError
+from asbuilt.instances.model import may_own_pods
 from asbuilt.report import impact
 from asbuilt.server.reconcile import finalize
 from asbuilt.server.reconcile.conclude import conclude
@@ -29,6 +31,8 @@ from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks import dependencies
 from asbuilt.stacks.model import StackPlan
+
+_MOST_OBSERVED = 3000
 
 
 class Results:
@@ -80,6 +84,7 @@ class Results:
                 rendering=planned.rendering,
                 rerender=bool(planned.plan.errors),
                 contested=planned.contested,
+                observed=_observed(task.stack, planned),
                 spares=bool(planned.spared),
                 unpinned=_unpinned(task.stack, result.unpinned),
             )
@@ -118,6 +123,13 @@ class Results:
         repository = self._repositories.of(stack.id)
         default_branch = repository.default_branch if repository else ""
         return dependencies.obstacle(stack, revision, default_branch, self._stacks.get)
+
+
+def _observed(stack: StackResource, planned: StackPlan) -> tuple[str, ...]:
+    """Without a record, only this tells `asbuilt instances` where to look."""
+    owners = filter(may_own_pods, planned.existing) if stack.spec.apply is ApplyMode.NEVER else ()
+    built_in_first = sorted(owners, key=lambda ref: (not ref.built_in, ref))[:_MOST_OBSERVED]
+    return tuple("/".join((planned.objects[ref], *ref)) for ref in built_in_first)
 
 
 def _unpinned(stack: StackResource, head: StackPlan | str) -> Verdict | None:

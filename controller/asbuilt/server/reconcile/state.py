@@ -65,6 +65,7 @@ class StackState:
     plan_seconds: float = 0.0
     answers: Answers | None = None  # what the last plan was told of other stacks
     contested: frozenset[ObjectRef] | None = None  # None until it has been rendered
+    observed: tuple[str, ...] | None = None  # for `status.observed`; None until it has been planned
     spares: bool = False  # objects that it no longer wants are still there
     unpinned: Verdict | None = None  # what to add for a pinned Stack
 

@@ -47,6 +47,7 @@ class StatusWriter:
             each["lastTransitionTime"] = old["lastTransitionTime"] if same else _now()
             each["observedGeneration"] = state.judged
         claims = sorted(map("/".join, state.contested or ()))[:_MOST_CLAIMS] or None
+        observed = state.status.get("observed") if state.observed is None else state.observed
         status = {
             "observedGeneration": state.judged,
             "conditions": conditions,
@@ -55,6 +56,7 @@ class StatusWriter:
             "pending": verdict.pending and verdict.pending.model_dump(),
             "lastSync": state.synced or None,
             "claims": state.status.get("claims") if state.contested is None else claims,
+            "observed": list(observed or ()) or None,
             "controller": self._namespace,
         }
         overwritten = stack.status.get("controller") not in (None, self._namespace)
