@@ -102,8 +102,10 @@ class MergeHistory:
         # It seemed to be over, but may have been reopened or pushed to since its job last looked.
         pull = self._open_after(span.revision).get(review.key.number)
         if pull is None:  # or even merged, under a commit that has been rewritten since
-            is_due = entry is not None and not entry.done
-            return is_due and self._clone.has_changes_of(span.revision, review.head)
+            if entry is None or entry.done:
+                return False
+            clone = self._clone
+            return not clone.find(review.head) or clone.has_changes_of(span.revision, review.head)
         return not review.at_head(pull.head).entries.get(span.stack, StackReview()).done
 
     def _place(self, pull: PullRequest, review: Review, span: Span) -> _Place:
