@@ -179,7 +179,7 @@ class Watches:
     def follow(self, listener, refs, wake, *, since, with_status=(), existing=()):
         before, _ = self._interests.get(listener, ((), None))
         self._interests[listener] = set(refs), wake
-        if any(self._cluster.changed_at.get(ref, 0) > since for ref in refs if ref not in before):
+        if any(self._cluster.changed_at.get(ref, 0) >= since for ref in refs if ref not in before):
             wake()
 
     def forget(self, listener):
