@@ -34,10 +34,11 @@ def reasons(plan: Plan, reviews: Reviews, mode: Mode) -> tuple[str, ...]:
     shown = [each.shown or {} for each in counted]
     found = hold_reasons(plan, shown, reviews.unreviewed, mode)
     outdated = [each for each in counted if each.coverage is Coverage.ANOTHER_HEAD]
-    if mode is not Mode.GUARD or not outdated:
+    if mode is Mode.NONE or not outdated:
         return found
-    # Nobody has seen the head that merged, so nothing may differ from what they did see.
-    if not (found := (*found, *hold_reasons(plan, shown, reviews.unreviewed, Mode.STRICT))):
+    # Nobody has seen the head that merged, so nothing may differ from what they did see. As after
+    # a push, that holds even for a field that two pull requests have changed.
+    if not (found := (*found, *hold_reasons(plan, shown, uncommented=True, mode=Mode.STRICT))):
         return ()
     number = outdated[0].key.number
     return (f"pull request {number} was reviewed at another head or base", *dict.fromkeys(found))

@@ -47,6 +47,14 @@ def test_at_another_head_nothing_may_differ(fresh, shown, at_head, elsewhere):
     assert not held(fresh, None, NOTHING)  # as a direct push
 
 
+@pytest.mark.parametrize("mode", [Mode.GUARD, Mode.STRICT])
+@pytest.mark.parametrize(("coverage", "expected"), [(AT_HEAD, False), (ELSEWHERE, True)])
+def test_a_second_change_of_the_field_excuses_no_unseen_head(mode, coverage, expected):
+    first = MergedPull(KEY, "head", AT_HEAD, steps(upgrade(image="web:2")))
+    second = MergedPull(KEY._replace(number=8), "head", coverage, steps(upgrade(image="web:3")))
+    assert bool(gate.reasons(upgrade(image="web:666"), Reviews((first, second)), mode)) == expected
+
+
 @pytest.mark.parametrize(
     ("review", "coverage"),
     [
