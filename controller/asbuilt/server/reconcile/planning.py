@@ -1,6 +1,7 @@
 """The task that plans a Stack, and finds out what was reviewed. It writes nothing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.stack import ApplyMode
@@ -62,25 +63,37 @@ class Planning:
             return RenderFailed(str(error), self._find_reviews(task, repository, touches))
         if planned.plan.errors:
             self._metrics.failed(Step.PLAN, stack.id)
-        reviews = self._find_reviews(task, repository, planned.rendering.files.touches)
+        files, recorded = planned.rendering.files, planned.record.revision
+        reviews = self._find_reviews(task, repository, files.touches, recorded)
         unpinned = self._unpinned(task, repository, prepared) if stack.spec.pin else ""
         commented = self._reviews.of_project(repository.project).values()
         merges = tuple(arrivals(planned, repository.clone, commented)) if definition.expand else ()
         return PlanMade(planned, answers, reviews, unpinned, merges)
 
     def _find_reviews(
-        self, task: PlanTask, repository: Repository, touches: Callable[[tuple[str, ...]], bool]
+        self,
+        task: PlanTask,
+        repository: Repository,
+        touches: Callable[[tuple[str, ...]], bool],
+        recorded: str = "",
     ) -> Reviews:
-        spec = task.stack.spec
+        """`recorded` stands in where a leader ended between a first apply and its status."""
+        stack, spec = task.stack.id, task.stack.spec
         if spec.apply is ApplyMode.NEVER or spec.suspend:
             return Reviews()
         if repository.merges is None or spec.pin:
             return Reviews(unreviewed=task.revision != task.applied)
-        span = Span(task.stack.id, repository.branch_of(spec), task.applied, task.revision, touches)
+        applied, stored = task.applied or recorded, self._reviews.of_project(repository.project)
+        span = Span(stack, repository.branch_of(spec), applied, task.revision, touches)
         try:
-            return repository.merges.since(span, self._reviews.of_project(repository.project))
+            found = repository.merges.since(span, stored)
         except Exception as error:
             return Reviews(unknown=describe(error))
+        if task.applied:
+            return found
+        # The record may be far older than the Stack, which owes those merges no outcome.
+        pulls = tuple(each for each in found.pulls if each.key.number in stored)
+        return replace(found, pulls=pulls, unreviewed=True)
 
     def _unpinned(self, task: PlanTask, repository: Repository, stack: Prepared) -> StackPlan | str:
         """What `resume` would do. What it would want is claimed too."""
