@@ -6,6 +6,8 @@ from asbuilt.server.reconcile.tasks import PlanTask
 from asbuilt.server.repositories.polling import Polling
 from tests.simulation.cluster import stack_id
 from tests.simulation.events import FILES, FOLDERS, Events
+from tests.simulation.forge import Pull
+from tests.simulation.git import MAIN
 from tests.simulation.process import stand_ins
 from tests.simulation.world import World
 
@@ -52,3 +54,28 @@ def test_a_sync_that_arrives_during_a_plan_gets_a_new_render(world):
     while not state_of(world).status.get("lastSync"):
         assert world.step(world.now + 5)
     assert state_of(world).rendering.renderer is not rendered
+
+
+def test_the_gate_holds_though_the_first_apply_never_reached_the_status(world):
+    events = Events(world)
+    events.create_stack(NAME)
+    world.cluster.patch_stack(NAME, {"spec": {"review": "guard"}})
+    world.run_for(5)
+
+    def push(path, pull):
+        files = {**world.git.files(pull.head), path: (99, 0)}
+        pull.head = world.git.pull_refs[pull.ref] = world.git.commit(files, pull.head)
+        world.git.branches["pull-1"] = pull.head
+
+    world.forge.pulls[1] = pull = Pull(1, world.git.head, MAIN)
+    push("docs/readme", pull)
+    world.webhook()
+    world.run_for(5)
+    assert pull.said  # that it affects no stack
+
+    world.process.stop()
+    world.cluster.patch_stack(NAME, {"status": {"appliedRevision": None}})
+    push(f"{NAME}/conf-unseen", pull)
+    events.merge(pull)
+    world.run_for(30)
+    assert state_of(world).verdict.reason == "Held"
