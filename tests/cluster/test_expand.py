@@ -49,3 +49,25 @@ def test_a_base_alone_shows_deletes_without_a_record(asbuilt, fleet, namespace):
     fleet.push({"shop/web.yaml": None})
     diff = ("diff", fleet.folder / "shop", "-n", namespace, "--base", "main", "-o", "json")
     assert actions(asbuilt(*diff, code=1).json()) == {"shop": "delete"}
+
+
+@pytest.mark.parametrize(
+    ("renamed", "prune", "unknown"),
+    [(True, True, True), (False, True, True), (False, False, False)],
+)
+def test_a_deployer_that_changes_parents_may_be_deleted_on_the_way(
+    asbuilt, fleet, namespace, renamed, prune, unknown
+):
+    def parent(name):
+        return application(name, "old", "argocd", syncPolicy={"automated": {"prune": prune}})
+
+    shop = (fleet.folder / "cluster/shop.yaml").read_text()
+    child = {"cluster/shop.yaml": None, "old/shop.yaml": shop, "old/stays.yaml": config_map()}
+    base = fleet.push(child | {"cluster/parent.yaml": parent("old")})
+    moved = {"old/shop.yaml": None, "cluster/shop.yaml": shop}
+    fleet.push({"cluster/parent.yaml": parent("new")} if renamed else moved)
+
+    diff = ("diff", fleet.folder / "cluster", "--expand", "--base", base)
+    plans = asbuilt(*diff, "-o", "json", code=1).json()["stacks"]
+    assert [each["deployer"]["name"] for each in plans if each["unknown"]] == ["shop"] * unknown
+    assert ("no instance restarts" in asbuilt(*diff, code=1).out.splitlines()[-1]) != unknown

@@ -111,6 +111,8 @@ class _Comparison:
             return False
         if inherited.is_resumed(ref, self.head, self.base):
             return False
+        if inherited.may_be_deleted(ref, self.head, self.base):
+            return False
         return not self._is_touched(ref) or _builds_the_same(before, now)
 
     def _is_touched(self, ref: ObjectRef) -> bool:
@@ -147,7 +149,10 @@ class _Comparison:
         if node.problems or not node.recipe:
             return Stack(stack, ref, problems=_placed(node, origins))
         rules = inherited.rules(ref, self.head, self.base, touched=self._is_touched(ref))
-        return Stack(stack, ref, rules, _renderable(now, new), _renderable(before, old))
+        moves = inherited.may_be_deleted(ref, self.head, self.base)
+        return Stack(
+            stack, ref, rules, _renderable(now, new), _renderable(before, old), moves=moves
+        )
 
 
 def _builds_the_same(before: Node, now: Node) -> bool:

@@ -42,6 +42,16 @@ def is_resumed(ref: ObjectRef, head: Walk, base: Walk | None) -> bool:
     return any(old and old.is_suspended and not new.is_suspended for old, new in pairs)
 
 
+def may_be_deleted(ref: ObjectRef, head: Walk, base: Walk | None) -> bool:
+    """Whether it gets another parent, and the old one may delete it first, with all it deploys."""
+    now, before = head.nodes.get(ref), base.nodes.get(ref) if base else None
+    if not (base and now and before) or (parent := before.entry.owner) == now.entry.owner:
+        return False
+    if not (before.recipe and before.recipe.cascade) or _is_kept(before):
+        return False
+    return parent is None or _objects_go(parent, head, base)
+
+
 def _has_same_trigger(old: Recipe, new: Recipe) -> bool:
     return new.trigger is not None and canonical(old.trigger) == canonical(new.trigger)
 

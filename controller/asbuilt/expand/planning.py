@@ -10,6 +10,7 @@ from asbuilt.expand.stacks import Expansion, Stack
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.deployed import plan_deployed, unknown_plan
 from asbuilt.plan.model import Plan
+from asbuilt.plan.unknowns import with_new_parent
 from asbuilt.plan.work import Planned, PlanOptions
 
 
@@ -34,7 +35,7 @@ def plan_expanded(
             except AsbuiltError as error:
                 problems = problems_of(error)
             else:
-                return planned.plan, planned
+                return with_new_parent(planned.plan) if stack.moves else planned.plan, planned
         name, revision = options.cluster_name, options.revision
         return unknown_plan(name, stack.id, stack.deployer, problems, revision), None
 

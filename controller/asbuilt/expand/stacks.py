@@ -18,6 +18,7 @@ class Stack:
     head: Renderable | None = None  # None if it is gone, or cannot be followed
     base: Renderable | None = None  # None if it is new, or there is no base
     problems: tuple[Problem, ...] = ()  # why it cannot be followed
+    moves: bool = False  # to another parent, and the old one may delete it first
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from asbuilt.core.errors import Notice
-from asbuilt.core.objects import CONFIG_MAP, SECRET, STACK, Manifest, ObjectRef, dig
+from asbuilt.core.objects import CONFIG_MAP, NAMESPACE, SECRET, STACK, Manifest, ObjectRef, dig
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
@@ -33,9 +33,21 @@ def without_base(plan: Plan) -> Plan:
     return with_unknown(plan, plan.deployer, "its base does not render", notice)
 
 
+def with_new_parent(plan: Plan) -> Plan:
+    """A deployer that is deleted takes along all that it has deployed."""
+    why = "it moves to another parent, and all its instances go if the old one deletes it first"
+    notice = Notice(
+        "moved", f"{plan.deployer}: {why}; to be sure, first turn that one's pruning off"
+    )
+    return with_unknown(plan, plan.deployer, why, notice)
+
+
 def with_moves(plan: Plan, rules: Rules, wanted_elsewhere: Callable[[ObjectRef], bool]) -> Plan:
     """An object that moves to another deployer stays only if that one gets to it first."""
     moving = {c.ref for c in plan.objects if c.action is Action.DELETE and wanted_elsewhere(c.ref)}
+    deleted = (c.ref for c in plan.objects if c.action is Action.DELETE and c.ref not in moving)
+    emptied = {ref.name for ref in deleted if ref.type == NAMESPACE}
+    moving = {ref for ref in moving if ref.namespace not in emptied}  # no owner saves those
     if not moving or rules.tool is Tool.FLUX_HELM:  # Helm deletes it whoever has it by then
         return plan
     why = "it moves to another deployer, and is deleted if this one acts first"

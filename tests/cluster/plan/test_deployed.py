@@ -185,6 +185,9 @@ def test_a_deleted_namespace_takes_pods_that_git_never_had(stack, deployer):
 
     assert going(plan) == stack.pods().keys()
     assert "cascade" in warnings(plan)
+    # Nor does it help them that another deployer wants them.
+    wanted = deployer.plan(FLUX, gone=True, wanted_elsewhere=lambda ref: ref.kind == "Deployment")
+    assert ("moved" in warnings(wanted), wanted.workloads) == (False, plan.workloads)
 
 
 def test_only_force_replaces_and_a_reinstall_replaces_all(stack, deployer):
