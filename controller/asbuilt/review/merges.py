@@ -114,8 +114,6 @@ class MergeHistory:
             return _Place.ELSEWHERE
         if clone.has_ancestor(span.applied, merge) and clone.has_ancestor(span.revision, merge):
             return _Place.PASSED if entry else _Place.ELSEWHERE
-        if merge != span.revision and clone.has_ancestor(merge, span.revision):
-            return _Place.ELSEWHERE
         heads = self._heads(pull, review)
         if not (entry or self._touches(heads, merge, span)):
             return _Place.ELSEWHERE
