@@ -25,6 +25,23 @@ def state_of(world):
     return world.process.controller.states.get(stack_id(NAME))
 
 
+def push(world, pull, path):
+    files = {**world.git.files(pull.head), path: (99, 0)}
+    pull.head = world.git.pull_refs[pull.ref] = world.git.commit(files, pull.head)
+    world.git.branches["pull-1"] = pull.head
+
+
+def commented_pull(world):
+    """One that has been told that it affects no stack."""
+    world.run_for(5)
+    world.forge.pulls[1] = pull = Pull(1, world.git.head, MAIN)
+    push(world, pull, "docs/readme")
+    world.webhook()
+    world.run_for(5)
+    assert pull.said
+    return pull
+
+
 def test_a_first_fetch_that_ends_before_the_job_that_asked_for_it_is_not_missed(world, monkeypatch):
     real, fetches = Polling.poll, []
 
@@ -60,22 +77,29 @@ def test_the_gate_holds_though_the_first_apply_never_reached_the_status(world):
     events = Events(world)
     events.create_stack(NAME)
     world.cluster.patch_stack(NAME, {"spec": {"review": "guard"}})
-    world.run_for(5)
-
-    def push(path, pull):
-        files = {**world.git.files(pull.head), path: (99, 0)}
-        pull.head = world.git.pull_refs[pull.ref] = world.git.commit(files, pull.head)
-        world.git.branches["pull-1"] = pull.head
-
-    world.forge.pulls[1] = pull = Pull(1, world.git.head, MAIN)
-    push("docs/readme", pull)
-    world.webhook()
-    world.run_for(5)
-    assert pull.said  # that it affects no stack
-
+    pull = commented_pull(world)
     world.process.stop()
     world.cluster.patch_stack(NAME, {"status": {"appliedRevision": None}})
-    push(f"{NAME}/conf-unseen", pull)
+    push(world, pull, f"{NAME}/conf-unseen")
     events.merge(pull)
     world.run_for(30)
     assert state_of(world).verdict.reason == "Held"
+
+
+def test_a_hold_outlasts_a_reset_to_one_of_the_merges_own_commits(world):
+    events = Events(world)
+    events.create_stack(NAME)
+    world.cluster.patch_stack(NAME, {"spec": {"review": "guard"}})
+    pull = commented_pull(world)
+    push(world, pull, f"{NAME}/conf-unseen")
+    unseen = pull.head
+    push(world, pull, "docs/more")
+    pull.merge_commit, pull.open, pull.said_before_merge = pull.head, False, len(pull.said)
+    events.land(MAIN, pull.head, "fast-forward #1", pull)
+    world.run_for(30)
+    assert state_of(world).verdict.reason == "Held"
+
+    events.land(MAIN, unseen, "reset")
+    events.sync()
+    world.run_for(30)
+    assert (state_of(world).looked_at[0], state_of(world).verdict.reason) == (unseen, "Held")
