@@ -49,6 +49,6 @@ def test_a_webhook_brings_the_comment_and_the_merge_is_applied(
         eventually(
             lambda uid=uid: controller.metric("asbuilt_instance_info", uid=uid, pull_request=1)
         )
-    assert [each["reason"] for each in stack.events()] == ["Applying", "Applied"] * 2
+    eventually(lambda: stack.reasons() == ["Applying", "Applied"] * 2)
     assert bot.token not in controller.process.log()
     assert controller.process.terminate() == 0

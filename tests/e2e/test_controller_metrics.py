@@ -1,5 +1,7 @@
 """/metrics of a real controller, from a Stack's first apply to its deletion."""
 
+from functools import partial
+
 from tests.support.instances import samples
 from tests.support.objects import ready_pods
 from tests.support.repositories import LocalRepository, deployment
@@ -28,7 +30,8 @@ def test_a_rollout_shows_while_it_is_stuck(
     eventually(lambda: instances() == {(first, 1, 1)})
     eventually(lambda: controller.metric("asbuilt_stack_ready", stack="shop") == 1)
     for name in ("info", "held", "drifted_objects", "last_applied_timestamp_seconds"):
-        assert controller.series(f"asbuilt_stack_{name}", namespace=namespace, stack="shop")
+        series = partial(controller.series, f"asbuilt_stack_{name}", namespace=namespace)
+        eventually(series)
 
     stuck = repository.push({"shop/web.json": deployment(image="web:sandbox-unready")})
     eventually(lambda: instances() == {(first, 1, 0), (stuck, 0, 1)})

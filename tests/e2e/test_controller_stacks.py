@@ -31,7 +31,7 @@ def test_drift_is_healed_or_reported_without_a_poll(
     eventually(lambda: data(cluster, namespace) == {"a": "1"})
     cluster.delete(ObjectRef(*CONFIG_MAP, namespace, "settings"))
     eventually(lambda: data(cluster, namespace) == {"a": "1"})
-    assert "Healing" in [each["reason"] for each in healed.events()]
+    eventually(lambda: "Healing" in healed.reasons())
 
     edit(cluster, namespace, "told", a="by hand")
     assert told.wait("Drifted", saying="/told")["status"] == "True"

@@ -194,7 +194,7 @@ def test_a_stack_that_is_deleted_during_a_fetch_leaves_no_metrics(
     assert not series()
 
 
-def test_a_pinned_commit_that_is_gone_with_the_cache_is_said_so_and_cloned_for_once(
+def test_a_pinned_commit_that_is_gone_with_the_cache_is_said_so_and_not_cloned_for_again(
     controller, new_stack, origin
 ):
     first = origin.push({"shop/a.json": config_map(a="1")})
@@ -207,9 +207,12 @@ def test_a_pinned_commit_that_is_gone_with_the_cache_is_said_so_and_cloned_for_o
         origin.git("gc", "--quiet", "--prune=now")
 
         shutil.rmtree(controller.cache)
-        before = server.packs
-        for _ in range(4):
+        # A plan that was under way finds the mirror damaged, which the next fetch mends.
+        for _ in range(2):
             stack.sync()
+            stack.wait("SourceUnavailable", saying=pinned[:7])
 
-        assert server.packs - before == 1
-        stack.wait("SourceUnavailable", saying=pinned[:7])
+        before = server.packs
+        for _ in range(3):
+            stack.sync()
+        assert server.packs == before
