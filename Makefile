@@ -19,7 +19,7 @@ demo: .venv/.installed-sandbox ## Take a pull request from comment to metrics in
 	@$(BIN)/python -m asbuilt.sandbox.demo config/samples/shop
 
 test: $(READY) ## Run the tests; ARGS go to pytest
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -ra $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -ra --rerun-show-tracebacks $(ARGS)
 
 test-install: $(READY) ## Install from a wheel and from Git, elsewhere, and run both
 	$(BIN)/pytest -m slow tests/e2e/test_installed.py $(ARGS)

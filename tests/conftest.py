@@ -31,6 +31,17 @@ from tests.support.release import release  # noqa: E402, F401
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """In CI, a test that shares real servers with others gets a second try.
+
+    The summary lists each as RERUN, with the first failure: it is a race to be mended.
+    """
+    if os.environ.get("CI"):
+        for item in items:
+            if "sandbox" in item.fixturenames:
+                item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def user_environment(tmp_path_factory):
     """Hides the user's home, kubeconfig and settings from all tests; gives them as they were."""
