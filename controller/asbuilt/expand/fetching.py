@@ -7,15 +7,17 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from asbuilt.core import limits
 from asbuilt.core.errors import InputError
 from asbuilt.core.hashing import digest
+from asbuilt.core.objects import StackId
 from asbuilt.expand import settings
 from asbuilt.expand.scope import GitRef
-from asbuilt.git.remote import Address
+from asbuilt.git.remote import Address, Credentials, Remote
 from asbuilt.render import programs
 from asbuilt.render.options import RenderOptions
 
@@ -33,63 +35,70 @@ class Fetched(NamedTuple):
 class Fetcher:
     """Asks for each ref once, so that both commits of an expansion see the same files."""
 
-    def __init__(self, cache: Path, options: RenderOptions) -> None:
-        self._cache, self._options = cache, options
+    def __init__(self, cache: Path, options: RenderOptions, stack: StackId) -> None:
+        self._cache, self._options, self._stack = cache, options, stack
         self._lock = threading.Lock()
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._results: dict[tuple[str, str], Fetched | str] = {}
+        self._results: dict[tuple[str, str, bool], Fetched | str] = {}
 
-    def remote(self, url: str, ref: GitRef) -> Fetched:
-        url = self._options.mirrored(url)
-        Address.parse(url)
-        self._options.check_host(url, None)
-        return self._once(url, ref, own=False)
+    def remote(self, url: str, ref: GitRef, login: Mapping[str, str]) -> Fetched:
+        mirrored = self._options.mirrored(url)
+        address = Address.parse(mirrored)
+        self._options.check_host(mirrored, None)
+        if not login or mirrored != url:  # a mirror gets no other server's login
+            return self._once(mirrored, ref, own=False)
+        return self._once(url, ref, Remote(address, _credentials(login)), own=False)
 
     def local(self, folder: Path, ref: GitRef) -> Fetched:
         """From the repository that is being expanded."""
         return self._once(f"file://{folder}", ref, own=True)
 
-    def _once(self, url: str, ref: GitRef, *, own: bool) -> Fetched:
+    def _once(self, url: str, ref: GitRef, login: Remote | None = None, *, own: bool) -> Fetched:
+        key = url, ref.name, bool(login)
         with self._lock:
             turn = self._turns[url]
         with turn:
-            if (url, ref.name) not in self._results:
+            if key not in self._results:
                 if len(self._results) >= settings.REPOSITORIES:
                     limit = f"the limit of {settings.REPOSITORIES} Git repositories and refs"
                     raise InputError(f"{url} is past {limit}; expand a smaller path")
                 try:
-                    self._results[url, ref.name] = self._fetch(url, ref, own=own)
+                    self._results[key] = self._fetch(url, ref, login, own=own)
                 except programs.ProgramError as error:
-                    self._results[url, ref.name] = _explained(error.complaint)
+                    self._results[key] = _explained(error.complaint)
                 except (InputError, OSError) as error:
-                    self._results[url, ref.name] = str(error)
-        if isinstance(result := self._results[url, ref.name], str):
+                    self._results[key] = str(error)
+        if isinstance(result := self._results[key], str):
             raise InputError(f"cannot fetch {ref.name or 'HEAD'} of {url}: {result}")
         return result
 
-    def _fetch(self, url: str, ref: GitRef, *, own: bool) -> Fetched:
+    def _fetch(self, url: str, ref: GitRef, login: Remote | None, *, own: bool) -> Fetched:
+        def place_of(commit: str) -> Path:
+            # The cache asks for no login, so what needed one is kept for this stack alone.
+            return self._cache / digest([url, commit, *(self._stack if login else ())])
+
         self._cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.TemporaryDirectory(prefix="new-", dir=self._cache) as work:
-            git = _Git(Path(work).resolve(), self._options, own=own)
+        with (
+            tempfile.TemporaryDirectory(prefix="new-", dir=self._cache) as work,
+            login.environment() if login else contextlib.nullcontext({}) as variables,
+        ):
+            git = _Git(Path(work).resolve(), self._options, variables, own=own)
             name, commit = "", ref.name
             if not (_COMMIT.fullmatch(commit) and len(commit) >= 40):
                 name, commit = _resolved(git.run("ls-remote", "--end-of-options", url), ref)
             if not (name or len(commit) >= 40):  # only the whole history tells the rest of an id
                 git.fetch(url, "+refs/*:refs/all/*")
                 commit = git.run("rev-parse", "--verify", f"{commit}^{{commit}}").strip()
-            elif not self._place(url, commit).is_dir():
+            elif not place_of(commit).is_dir():
                 git.fetch("--depth=1", url, name or commit)
                 commit = git.run("rev-parse", "FETCH_HEAD^{commit}").strip()
-            if not (place := self._place(url, commit)).is_dir():
+            if not (place := place_of(commit)).is_dir():
                 files = git.check_out(commit)
                 with contextlib.suppress(FileExistsError):
                     _move(files, place)
                 self._drop_unused()
         place.touch()
         return Fetched(place, commit)
-
-    def _place(self, url: str, commit: str) -> Path:
-        return self._cache / digest([url, commit])
 
     def _drop_unused(self) -> None:
         for entry in self._cache.iterdir():
@@ -100,9 +109,11 @@ class Fetcher:
 
 
 class _Git:
-    """With the user's own logins on the command line, and with none in the controller."""
+    """With the user's own logins on the command line, and only `login` in the controller."""
 
-    def __init__(self, home: Path, options: RenderOptions, *, own: bool) -> None:
+    def __init__(
+        self, home: Path, options: RenderOptions, login: Mapping[str, str], *, own: bool
+    ) -> None:
         restricted = options.allowed_hosts is not None
         self._home = home
         self._env = programs.environment(home, options.allowed_hosts) | {
@@ -111,6 +122,7 @@ class _Git:
             "GIT_INDEX_FILE": str(home / "index"),
             "GIT_LFS_SKIP_SMUDGE": "1",
         }
+        self._env |= login
         self._env.pop("GIT_WORK_TREE", None)
         # With one pack for all that comes, a limit on a file is a limit on the download.
         self._settings = ["-c", "fetch.unpackLimit=1", "-c", "core.autocrlf=false"]
@@ -139,6 +151,16 @@ class _Git:
         (files := self._home / "files").mkdir()
         self.run(f"--work-tree={files}", "read-tree", "--reset", "-u", commit)
         return files
+
+
+def _credentials(login: Mapping[str, str]) -> Credentials:
+    username, password = (login.get(key, "").strip() for key in ("username", "password"))
+    return Credentials(
+        lambda: (username or "git", password) if password else None,
+        (login.get("ca.crt") or login.get("caFile", "")).encode(),
+        login.get("identity", "").encode(),
+        login.get("known_hosts", "").encode(),
+    )
 
 
 def _move(files: Path, place: Path) -> None:

@@ -13,7 +13,7 @@ from asbuilt.core.secret_data import data_of, text_of
 from asbuilt.expand.model import Found
 from asbuilt.expand.objects import Entry, Live
 from asbuilt.expand.repositories import Here, Repositories
-from asbuilt.expand.scope import GitRef, Repository
+from asbuilt.expand.scope import FindLogin, GitRef, ReadLogin, Repository
 from asbuilt.expand.secret_values import SecretValues
 from asbuilt.expand.settings import Settings
 from asbuilt.render.draft import Variant
@@ -92,7 +92,7 @@ class Questions:
         found = self._ask(partial(self._objects.one, ref))
         return _values(found[0], self._around.settings.options.veiled) if found else None
 
-    def login(self, namespace: str, name: str, url: str) -> Callable[[str], Mapping[str, str]]:
+    def login(self, namespace: str, name: str, url: str) -> ReadLogin:
         around = self._around
         if self._merged:
             around.merged_logins.add((namespace, name, url))
@@ -112,8 +112,10 @@ class Questions:
 
         return read
 
-    def repository(self, url: str, ref: GitRef, origin: Origin) -> Repository:
-        return self._around.repositories.other(url, ref, origin) or self.checkout()
+    def repository(
+        self, url: str, ref: GitRef, origin: Origin, login: FindLogin = lambda: None
+    ) -> Repository:
+        return self._around.repositories.other(url, ref, origin, login) or self.checkout()
 
     def checkout(self) -> Repository:
         self.gave_checkout = True

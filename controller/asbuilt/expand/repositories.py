@@ -9,7 +9,7 @@ from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json
 from asbuilt.core.urls import split_url
 from asbuilt.expand.fetching import Fetched, Fetcher
-from asbuilt.expand.scope import GitRef
+from asbuilt.expand.scope import FindLogin, GitRef
 from asbuilt.expand.settings import Checkout, Settings
 from asbuilt.git.identity import RepositoryId
 from asbuilt.render.context import Context
@@ -67,22 +67,24 @@ class Other:
 class Repositories:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._fetcher = Fetcher(settings.cache, settings.options)
+        self._fetcher = Fetcher(settings.cache, settings.options, settings.stack)
         self._own = {found for url in settings.urls if (found := _identity(url))}
         names = {"", "HEAD", *settings.branches}
         self._own_refs = names | {f"refs/heads/{name}" for name in settings.branches}
 
-    def other(self, url: str, ref: GitRef, origin: Origin) -> Other | None:
+    def other(self, url: str, ref: GitRef, origin: Origin, login: FindLogin) -> Other | None:
         """None if this checkout is meant."""
         own = bool(self._own & {_identity(url), _identity(self._settings.options.mirrored(url))})
         if own and not ref.pick and ref.name in self._own_refs:
             return None
+        # Asked now, also of one that is never fetched: the base says where a login may go.
+        read = login() if self._settings.options.allowed_hosts is not None else None
 
         def fetch() -> Fetched:
             if own and self._settings.git_folder:
                 with contextlib.suppress(InputError):  # a shallow clone lacks most refs
                     return self._fetcher.local(self._settings.git_folder, ref)
-            return self._fetcher.remote(url, ref)
+            return self._fetcher.remote(url, ref, read(url) if read else {})
 
         return Other([digest(url), ref.name], fetch, origin)
 

@@ -10,6 +10,10 @@ from asbuilt.expand.secret_values import SecretValues
 from asbuilt.render.context import Context
 from asbuilt.render.source import Tree
 
+# Gives a Secret's values by Flux's names for them, or nothing if it may not be used.
+ReadLogin = Callable[[str], Mapping[str, str]]
+FindLogin = Callable[[], ReadLogin | None]
+
 
 class GitRef(NamedTuple):
     """With no field set, the default branch."""
@@ -55,12 +59,15 @@ class Scope(Protocol):
 
     def secret(self, namespace: str, name: str) -> SecretValues | None: ...
 
-    def login(self, namespace: str, name: str, url: str) -> Callable[[str], Mapping[str, str]]:
+    def login(self, namespace: str, name: str, url: str) -> ReadLogin:
         """A `RenderOptions.read_secret` that gives this Secret as the login for `url`. It gives
         nothing if the Secret cannot be read, or may not be sent there."""
 
-    def repository(self, url: str, ref: GitRef, origin: Origin) -> Repository:
-        """This checkout if `url` and `ref` mean it, and otherwise one to be fetched."""
+    def repository(
+        self, url: str, ref: GitRef, origin: Origin, login: FindLogin = lambda: None
+    ) -> Repository:
+        """This checkout if `url` and `ref` mean it, and otherwise one to be fetched. `login` is
+        asked only where the user's own logins do not serve."""
 
     def checkout(self) -> Repository:
         """This checkout, whatever its address."""

@@ -44,14 +44,15 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
 
 
 def repository(
-    scope: Scope, url: str, revision: str, origin: Origin, prefix: str = ""
+    scope: Scope, deployer: Deployer, url: str, revision: str, prefix: str = ""
 ) -> Repository:
     ref = GitRef("" if revision == "HEAD" else revision)
     if re.search(r"[*<>^~= ]|^v?[0-9.]+\.x$", revision):
-        ref = tags.in_range(revision, origin, prefix)
+        ref = tags.in_range(revision, deployer.origin, prefix)
+    login = partial(settings.git_login, scope, deployer.ref.namespace, url)
     if re.match(r"[^/:@]+@[^/:@]+/", url):  # Git itself would need a colon there
         url = f"ssh://{url}"
-    return scope.repository(url, ref, origin)
+    return scope.repository(url, ref, deployer.origin, login)
 
 
 def _rules(deployer: Deployer, policy: spec.SyncPolicy) -> Rules:
@@ -82,7 +83,7 @@ def _located(deployer: Deployer, application: spec.Application, scope: Scope) ->
         sources.refuse_plugin(source)
         if not helm_source.is_remote_chart(source):
             git = repository(
-                scope, source.repo_url, source.target_revision, deployer.origin, source.tag_prefix
+                scope, deployer, source.repo_url, source.target_revision, source.tag_prefix
             )
             found.append(Located(written, source, git))
         elif source.ref:

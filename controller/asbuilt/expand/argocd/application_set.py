@@ -42,7 +42,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
 
     def draft(context: Context, revisions: Revisions) -> Draft:
         def repository(url: str, revision: str) -> Tree:
-            return application.repository(scope, url, revision, origin).tree(context)
+            return application.repository(scope, deployer, url, revision).tree(context)
 
         made = applications(spec, namespace, origin, repository, clusters)
         return Draft("main", origin, namespace, Rendering(tuple(Raw(m, origin) for m in made)))

@@ -1,14 +1,14 @@
-"""What Argo CD keeps in Secrets of its own: the clusters, and the logins of chart repositories."""
+"""What Argo CD keeps in Secrets of its own: the clusters, and the logins of repositories."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
 from asbuilt.core.errors import InputError, Problem
-from asbuilt.core.objects import SECRET, annotations, labels
+from asbuilt.core.objects import CONFIG_MAP, SECRET, ObjectRef, annotations, dig, labels
 from asbuilt.expand.argocd import spec
 from asbuilt.expand.argocd.generators import Cluster
 from asbuilt.expand.model import Found
-from asbuilt.expand.scope import Scope
+from asbuilt.expand.scope import ReadLogin, Scope
 
 _TYPE = "argocd.argoproj.io/secret-type"
 _PUBLIC = ("name", "server", "project")  # Argo CD itself writes these into Applications
@@ -44,16 +44,36 @@ def elsewhere(scope: Scope, namespace: str, destination: spec.Destination) -> st
     return f"its destination is {wanted}; plan it on that cluster with --destination {wanted}"
 
 
-def login(scope: Scope, namespace: str, url: str) -> Callable[[str], Mapping[str, str]] | None:
+def login(scope: Scope, namespace: str, url: str) -> ReadLogin | None:
     """A repository's own Secret comes before the template whose address is its longest start."""
-    fitting, bare = [], url.removeprefix("oci://")
-    with suppress(InputError):  # most charts need no login, and the pull says if this one does
+    fitting, bare = [], _bare(url)
+    with suppress(InputError):  # most need no login, and the fetch says if this one does
         for each in _secrets(scope, namespace, "repository", "repo-creds"):
             kind, values = labels(each.manifest)[_TYPE], scope.secret(namespace, each.ref.name)
-            start = values.known.get("url", "").removeprefix("oci://").rstrip("/") if values else ""
+            start = _bare(values.known.get("url", "")) if values else ""
             if start == bare or (start and kind == "repo-creds" and bare.startswith(f"{start}/")):
                 fitting.append((kind == "repository", len(start), each.ref.name))
     return scope.login(namespace, max(fitting)[2], url) if fitting else None
+
+
+def git_login(scope: Scope, namespace: str, url: str) -> ReadLogin | None:
+    if (read := login(scope, namespace, url)) is None:
+        return None
+
+    def renamed(name: str) -> dict[str, str]:
+        values = dict(read(name))
+        if key := values.get("sshPrivateKey"):
+            found = scope.live(ObjectRef(*CONFIG_MAP, namespace, "argocd-ssh-known-hosts-cm"))
+            hosts = dig(found.manifest, "data", "ssh_known_hosts") if found else ""
+            values |= {"identity": key, "known_hosts": hosts or ""}
+        return values
+
+    return renamed
+
+
+def _bare(url: str) -> str:
+    """Argo CD takes these spellings for the same address."""
+    return url.strip().lower().removeprefix("oci://").rstrip("/").removesuffix(".git")
 
 
 def _secrets(scope: Scope, namespace: str, *kinds: str) -> Iterator[Found]:

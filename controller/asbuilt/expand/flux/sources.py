@@ -8,7 +8,7 @@ from asbuilt.expand.flux.artifacts import Artifact, GitArtifact
 from asbuilt.expand.flux.controllers import HOME
 from asbuilt.expand.flux.generator import GeneratedArtifact, alias_of
 from asbuilt.expand.model import Found
-from asbuilt.expand.scope import GitRef, Scope
+from asbuilt.expand.scope import GitRef, ReadLogin, Scope
 
 _OWN_SOURCE = ObjectRef(specs.SOURCES, "GitRepository", HOME, HOME)
 _DEEPEST = 5
@@ -40,7 +40,12 @@ def artifact(reference: specs.Reference, user: Found, scope: Scope, depth: int =
     else:
         found = source_object(ref, user, scope)
         spec = specs.GitRepository.of(found)
-        repository = scope.repository(spec.url, git_ref(spec.ref, found.origin), found.origin)
+        secret, at = spec.secret_ref, git_ref(spec.ref, found.origin)
+
+        def login() -> ReadLogin | None:
+            return scope.login(ref.namespace, secret.name, spec.url) if secret else None
+
+        repository = scope.repository(spec.url, at, found.origin, login)
     return GitArtifact(repository, spec.ignore, tuple(spec.sparse_checkout))
 
 
