@@ -182,6 +182,11 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              targetNamespace:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                description: "Where objects without a namespace go. Default: the Stack's own."
               dependsOn:
                 description: Stacks that must be ready before a change is applied.
                 items:

@@ -1,7 +1,9 @@
-"""The CustomResourceDefinition for Stacks."""
+"""The CustomResourceDefinition for Stacks, and the one for StackSets."""
 
 from asbuilt.api.stack import API_VERSION, Stack
-from asbuilt.core.objects import STACK, Json, Manifest
+from asbuilt.api.stack_set import StackSet
+from asbuilt.blueprint.union import Model
+from asbuilt.core.objects import STACK, STACK_SET, Json, Kind, Manifest
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _COLUMNS = (  # those of priority 1 show with `-o wide`
@@ -12,14 +14,30 @@ _COLUMNS = (  # those of priority 1 show with `-o wide`
     ("Path", "string", ".spec.source.path", 1),
     ("Message", "string", f"{_READY}.message", 1),
 )
-_NAME_RULE = {
-    "rule": "self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",
-    "message": "a Stack's name has at most 63 characters, and no dot",
-}
+_SET_COLUMNS = (
+    ("Ready", "string", f"{_READY}.status", 0),
+    ("Reason", "string", f"{_READY}.reason", 0),
+    ("Stacks", "integer", ".status.stacks", 0),
+    ("Stacks ready", "integer", ".status.readyStacks", 0),
+    ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Revision", "string", ".status.revision", 1),
+    ("Message", "string", f"{_READY}.message", 1),
+)
+_NAME_RULE = "self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')"
 
 
 def definition() -> Manifest:
-    source = Stack.model_json_schema()
+    return _definition(STACK, Stack, _COLUMNS)
+
+
+def set_definition() -> Manifest:
+    return _definition(STACK_SET, StackSet, _SET_COLUMNS)
+
+
+def _definition(
+    kind: Kind, model: type[Model], columns: tuple[tuple[str, str, str, int], ...]
+) -> Manifest:
+    source = model.model_json_schema()
     schema = _structural(source, source.pop("$defs"))
     schema["properties"] = {
         "apiVersion": {"type": "string"},
@@ -28,7 +46,8 @@ def definition() -> Manifest:
         **schema["properties"],
     }
     schema["properties"]["status"]["default"] = {"observedGeneration": -1}
-    schema["x-kubernetes-validations"] = [_NAME_RULE]
+    message = f"a {kind.name}'s name has at most 63 characters, and no dot"
+    schema["x-kubernetes-validations"] = [{"rule": _NAME_RULE, "message": message}]
     version = {
         "name": API_VERSION.partition("/")[2],
         "served": True,
@@ -36,17 +55,23 @@ def definition() -> Manifest:
         "subresources": {"status": {}},
         "additionalPrinterColumns": [
             dict(zip(("name", "type", "jsonPath", "priority"), column, strict=True))
-            for column in _COLUMNS
+            for column in columns
         ],
         "schema": {"openAPIV3Schema": schema},
     }
-    names = {"kind": STACK.name, "listKind": "StackList", "plural": "stacks", "singular": "stack"}
+    one = kind.name.lower()
+    names = {
+        "kind": kind.name,
+        "listKind": f"{kind.name}List",
+        "plural": f"{one}s",
+        "singular": one,
+    }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"stacks.{STACK.group}"},
+        "metadata": {"name": f"{one}s.{kind.group}"},
         "spec": {
-            "group": STACK.group,
+            "group": kind.group,
             "names": names,
             "scope": "Namespaced",
             "versions": [version],
@@ -65,7 +90,9 @@ def _structural(schema: Json, definitions: Json) -> Manifest:
     own.pop("title", None)
     if own.get("default", "") is None:
         del own["default"]
-    if own.pop("additionalProperties", False):
+    if isinstance(values := own.pop("additionalProperties", False), dict):
+        own["additionalProperties"] = _structural(values, definitions)
+    elif values:
         own["x-kubernetes-preserve-unknown-fields"] = True
     if "items" in own:
         own["items"] = _structural(own["items"], definitions)

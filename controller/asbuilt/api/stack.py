@@ -28,6 +28,7 @@ def _rule(rule: str, message: str) -> dict[str, Any]:
 
 
 Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+Label = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
 RefName = Annotated[str, Field(max_length=255, pattern=r"^[^-~^:?*\[\\\s][^~^:?*\[\\\s]*$")]
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")]
 Duration = Annotated[
@@ -135,6 +136,9 @@ class StackSpec(Model):
     inputs_from: list[InputSource] = Field(default_factory=list, description="These beat files.")
     service_account_name: Name = Field(
         "asbuilt", description="Everything is read and changed as this account, which must exist."
+    )
+    target_namespace: Label | None = Field(
+        default=None, description="Where objects without a namespace go. Default: the Stack's own."
     )
     depends_on: list[Dependency] = Field(
         default_factory=list, description="Stacks that must be ready before a change is applied."

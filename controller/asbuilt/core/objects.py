@@ -30,6 +30,7 @@ CRD = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 HPA = Kind("autoscaling", "HorizontalPodAutoscaler")
 LEASE = Kind("coordination.k8s.io", "Lease")
 STACK = Kind("asbuilt.dev", "Stack")
+STACK_SET = Kind("asbuilt.dev", "StackSet")
 
 WORKLOADS = frozenset({DEPLOYMENT, STATEFUL_SET, DAEMON_SET})
 

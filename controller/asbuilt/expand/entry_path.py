@@ -74,7 +74,7 @@ def _as_flux_builds(context: Context, path: Path) -> Draft:
     return Draft(
         "main",
         Origin(name),
-        context.stack.namespace,
+        context.namespace,
         Rendering(main),
         guessed=Rendering(other) if other != main else None,
         warnings=tuple(dict.fromkeys(warnings)),

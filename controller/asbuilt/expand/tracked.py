@@ -156,6 +156,7 @@ class ExpandingPlanner(StackPlanner):
             lookup=(lambda: access.cluster(target).kubeconfig()) if looks_up else None,
             read_secret=lambda name: texts_of(access.secret(target, name)),
             mirrors=self._mirrors,
+            target_namespace=definition.target_namespace,
         )
         return Settings(
             definition.id,

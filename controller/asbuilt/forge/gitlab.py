@@ -34,6 +34,7 @@ class _MergeRequest(BaseModel):
     state: str
     sha: str | None = None  # None while GitLab prepares it
     target_branch: str
+    source_branch: str = ""
     source_project_id: int | None = None
     target_project_id: int
     labels: list[str] = []
@@ -55,6 +56,7 @@ class _MergeRequest(BaseModel):
             merge_commit=tip if self.state == "merged" else "",
             url=self.web_url,
             updated=self.updated_at,
+            branch=self.source_branch,
         )
 
 

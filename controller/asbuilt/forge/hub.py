@@ -64,6 +64,7 @@ class Pull(BaseModel):
             merge_commit=(self.merged_at and self.merge_commit_sha) or "",
             url=self.html_url,
             updated=self.updated_at or "",
+            branch=self.head.ref,
         )
 
 

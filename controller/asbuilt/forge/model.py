@@ -40,6 +40,7 @@ class PullRequest:
     merge_commit: str = ""  # the base's tip right after the merge; empty unless merged
     url: str = ""
     updated: str = field(default="", compare=False)  # moves with any activity, ours included
+    branch: str = field(default="", compare=False)  # the head's name, which its author chose
 
 
 @dataclass(frozen=True, slots=True)

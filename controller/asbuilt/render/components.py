@@ -37,7 +37,8 @@ class BlueprintDrafter:
         problems = Problems()
         document = read_map(self._tree.read(file), self._tree.name(file), problems)
         given = list(self._given(inputs, problems))
-        self._blueprint = read_blueprint(document, context.stack, given, self._find, problems)
+        stack = context.stack._replace(namespace=context.namespace)  # as `${{ stack }}` tells it
+        self._blueprint = read_blueprint(document, stack, given, self._find, problems)
         self._drafts: dict[str, tuple[object, Draft]] = {}
         self._files: dict[str, tuple[tuple[Raw, ...], list[Notice]]] = {}
         self._kustomizations: dict[str, kustomize.Kustomization] = {}
@@ -85,7 +86,7 @@ class BlueprintDrafter:
         draft = Draft(
             name,
             self._place(name),
-            component.namespace or self._context.stack.namespace,
+            component.namespace or self._context.namespace,
             Rendering((*files, *workloads.objects()), self._edits(name, component)),
             create_namespace=component.create_namespace,
             needs=self._blueprint.needs[name],

@@ -15,3 +15,8 @@ class Context:
     stack: StackId
     facts: Callable[[], ClusterFacts] | None  # None without a cluster
     options: RenderOptions
+
+    @property
+    def namespace(self) -> str:
+        """Where objects without one go."""
+        return self.options.target_namespace or self.stack.namespace

@@ -34,6 +34,8 @@ class RenderOptions:
     read_secret: Callable[[str], Mapping[str, str]] | None = None
     # Pairs of the start of an address, and what replaces it.
     mirrors: Sequence[tuple[str, str]] = ()
+    # Where objects without a namespace go, if not to the stack's own.
+    target_namespace: str = ""
 
     def mirrored(self, url: str) -> str:
         """Where to fetch `url` from. The longest start that fits wins."""

@@ -69,4 +69,4 @@ def _empty_draft(context: Context, path: Path, inputs: Inputs) -> Draft:
             f"inputs were given ({', '.join(map(str, given))}), but {name} has no "
             f"{BLUEPRINTS[0]} that declares any; add one, or leave them out"
         )
-    return Draft("main", Origin(name), context.stack.namespace, Rendering(()))
+    return Draft("main", Origin(name), context.namespace, Rendering(()))

@@ -38,6 +38,7 @@ class StackDefinition:
     expand: bool = False
     url: str = ""  # with `branch`, what a deployer calls this repository
     branch: str = ""
+    target_namespace: str = ""  # for objects that name none; empty for the stack's own
 
     @classmethod
     def of(cls, stack: StackResource) -> Self:
@@ -56,6 +57,7 @@ class StackDefinition:
             expand=bool(spec.expand) and spec.apply is ApplyMode.NEVER,
             url=spec.source.url,
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
+            target_namespace=spec.target_namespace or "",
         )
 
     def is_under(self, paths: tuple[str, ...]) -> bool:

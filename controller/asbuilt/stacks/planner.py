@@ -174,6 +174,7 @@ class StackPlanner:
                 lookup=(lambda: access.cluster(target).kubeconfig()) if looks_up else None,
                 read_secret=lambda name: texts_of(access.secret(target, name)),
                 mirrors=self._mirrors,
+                target_namespace=definition.target_namespace,
             )
             facts = functools.partial(access.facts, target)
             yield Renderer(source, definition.id, stack.inputs, facts, options, earlier=last)

@@ -1,19 +1,9 @@
 """The ways in which Argo CD lays one map over another."""
 
+from asbuilt.core.merging import patched
 from asbuilt.core.objects import Json
 
-
-def patched(value: Json, patch: Json) -> Json:
-    """A JSON merge patch: maps merge, a null removes, and anything else replaces."""
-    if not isinstance(patch, dict):
-        return patch
-    result = dict(value) if isinstance(value, dict) else {}
-    for key, item in patch.items():
-        if item is None:
-            result.pop(key, None)
-        else:
-            result[key] = patched(result.get(key), item)
-    return result
+__all__ = ["completed", "overlaid", "patched"]
 
 
 def overlaid(weak: Json, strong: Json) -> Json:

@@ -54,7 +54,7 @@ class HelmComponent:
         warnings: list[Notice] = []
         gatherer, stack = Gatherer(context, None, warnings), context.stack
         origin = Origin(context.tree.name(path / CHART))
-        template = Template(context, context.tree.name(path), origin, stack.name, stack.namespace)
+        template = Template(context, context.tree.name(path), origin, stack.name, context.namespace)
         return cls(template, gatherer, gatherer.local(path, origin), (), warnings)
 
     @classmethod

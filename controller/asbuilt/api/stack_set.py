@@ -1,0 +1,99 @@
+"""The StackSet resource: one template, and a Stack for each folder, list entry or pull request."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from asbuilt.api.stack import Condition
+from asbuilt.blueprint.union import Model, Union
+
+SET = "asbuilt.dev/set"  # a label: the set, in the same namespace, that a Stack belongs to
+MADE_FOR = "asbuilt.dev/made-for"  # an annotation: the folder, entry or pull request
+
+MOST_STACKS = 1000
+
+
+class Folders(Model):
+    pattern: str = Field(
+        min_length=1,
+        max_length=1024,
+        description="Such as apps/{app}/{env}. Each {name} is a variable, and so is `path`.",
+    )
+    exclude: list[Annotated[str, Field(min_length=1, max_length=1024)]] = Field(
+        default_factory=list, max_length=100, description="Globs, as in .gitignore."
+    )
+
+
+class PullRequests(Model):
+    """A preview for each open pull request. The variables are number, branch and head."""
+
+    label: str = Field(min_length=1, max_length=255, description="Only those with this label.")
+    max: int = Field(10, ge=0, le=100, description="The most previews at a time.")
+
+
+class Generator(Union):
+    folders: Folders | None = None
+    entries: list[dict[str, Any]] | None = Field(
+        default=None,
+        alias="list",
+        max_length=MOST_STACKS,
+        description="Each entry holds the variables of one Stack.",
+    )
+    pull_requests: PullRequests | None = None
+
+
+class TemplateMetadata(Model):
+    name: str = Field(min_length=1, max_length=1024)
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class StackTemplate(Model):
+    """A Stack. `${{ name }}` in a value stands for a variable."""
+
+    metadata: TemplateMetadata
+    # It is checked once it is filled in, since a Stack's own rules refuse `${{ }}`.
+    spec: dict[str, Any] = Field(description="A Stack's spec.")
+
+
+class Override(Model):
+    when: dict[str, Any] = Field(description="The values that these variables must all have.")
+    spec: dict[str, Any] = Field(
+        description="Laid over the template's: maps merge, null removes, and the rest replaces."
+    )
+
+
+class StackSetSpec(Model):
+    generate: Generator
+    template: StackTemplate
+    overrides: list[Override] = Field(
+        default_factory=list, max_length=100, description="Later ones win."
+    )
+
+
+class HeldRemoval(Model):
+    revision: str
+    digest: str = Field(description="What `asbuilt approve --set NAME --digest` takes.")
+    stacks: list[str] = Field(description="The Stacks that would be removed.")
+
+
+class StackSetStatus(Model):
+    observed_generation: int = -1  # until the first look, which is what kstatus expects
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    revision: str | None = Field(default=None, description="The commit whose folders were listed.")
+    stacks: int | None = Field(default=None, description="How many Stacks it has.")
+    ready_stacks: int | None = Field(default=None, description="How many of them are ready.")
+    problems: list[str] | None = Field(
+        default=None, description="What keeps a Stack from being made, changed or removed."
+    )
+    pending: HeldRemoval | None = Field(default=None, description="Removals that need an approval.")
+
+
+class StackSet(Model):
+    """A Stack for each folder, list entry or pull request, from one template."""
+
+    spec: StackSetSpec
+    status: StackSetStatus = StackSetStatus()
