@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from asbuilt.cli.access import Offline, ReadOnly, access_level, connect
 from asbuilt.cli.expand import Flags, baseline_of, expansion_of, show_all
 from asbuilt.cli.options import (
     Base,
@@ -79,9 +80,10 @@ def diff(
     mirror: Mirrors = None,
     repository: Repositories = None,
     destination: Destination = "",
+    read_only: ReadOnly = False,
+    offline: Offline = False,
 ) -> None:
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
-    from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.deployer import Rules
     from asbuilt.plan.planner import PlanOptions, make_plan
 
@@ -89,11 +91,16 @@ def diff(
     flags.check(base_alone=True)
     if expand and out:
         raise InputError("--out saves a plan for `apply`, and what --expand plans is never applied")
-    cluster = Cluster.connect(kubeconfig, context)
+    access = access_level(read_only=read_only, offline=offline, helm_lookup=helm_lookup)
+    if access.limited and base is None:
+        raise InputError(f"--{access} compares two commits; add --base, such as --base origin/main")
+    if access.limited and out:
+        raise InputError(f"--out saves a plan for `apply`, which --{access} cannot make")
+    cluster = connect(access, kubeconfig, context)
     stack_id, renderer = renderer_for(
         cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror
     )
-    options = PlanOptions(cluster_name, revision_of(path), full)
+    options = PlanOptions(cluster_name, revision_of(path), full, access=access)
     if expand:
         raise typer.Exit(_diff_expanded(cluster, renderer, flags, options, output))
     if base is not None:
@@ -117,7 +124,8 @@ def _diff_expanded(
     options = replace(options, cluster_name=options.cluster_name or cluster_name(cluster))
     expansion = expansion_of(renderer, flags, cluster)
     plans = [plan for plan, _ in plan_expanded(cluster, expansion, options)]
-    show_all(plans, expansion, view, Plan(options.cluster_name, renderer.stack, options.revision))
+    blank = Plan(options.cluster_name, renderer.stack, options.revision, access=options.access)
+    show_all(plans, expansion, view, blank)
     if refused := next((plan for plan in plans if plan.errors), None):
         raise InputError(f"{refused.deployer or refused.stack} would fail: {refused.errors[0]}")
     return 0 if all(plan.empty for plan in plans) else 1
@@ -133,15 +141,15 @@ def renderer_for(
     helm_lookup: bool,
     mirrors: list[str] | None = None,
 ) -> "tuple[StackId, Renderer]":
+    from asbuilt.kube.absent import NoCluster
     from asbuilt.kube.facts import cluster_facts
     from asbuilt.render.access import cluster_options
 
     namespace = namespace or cluster.default_namespace
     options = cluster_options(cluster, namespace, lookup=helm_lookup)
     options = replace(options, mirrors=mirror_pairs(mirrors))
-    return open_renderer(
-        path, stack, namespace, input_files, input_values, lambda: cluster_facts(cluster), options
-    )
+    facts = None if isinstance(cluster, NoCluster) else lambda: cluster_facts(cluster)
+    return open_renderer(path, stack, namespace, input_files, input_values, facts, options)
 
 
 def revision_of(path: Path) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice, Origin, Problem
 from asbuilt.core.hashing import digest
 from asbuilt.core.hooks import Moment, Reason
@@ -101,11 +102,13 @@ class WorkloadChange:
     under_way: bool = False  # the restarts come from a rollout that has already begun
     drift: bool = False  # the effect comes from drift repair alone
     autoscaled: bool = False
+    pods_seen: bool = True  # if not, `instances` is empty and only `effect` and the sizes tell
 
     @property
     def unfollowed(self) -> bool:
         """It deploys other objects, and which those are is not known."""
-        return self.effect is Fate.UNKNOWN and self.size_before is None and not self.instances
+        unknown = self.effect is Fate.UNKNOWN and self.size_before is None
+        return unknown and self.pods_seen and not self.instances
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +149,8 @@ class Plan:
     deployer: ObjectRef | None = None  # the object of Flux or Argo CD that deploys the stack
     waits: str = ""  # when all this happens, if not at the merge
     withheld: str = ""  # why the tool deploys nothing, though Git has changed
+    access: AccessLevel = AccessLevel.FULL  # with any other, it can never be applied
+    unread: tuple[ObjectRef, ...] = ()  # could not be read, so the base stands in for them
 
     @property
     def empty(self) -> bool:

@@ -204,6 +204,7 @@ def _assemble(
         first=not any(entry.uid for entry in record.entries.values()),
         foreign=bool(rules),
         deployer=options.deployer,
+        access=options.access,
     )
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice
 from asbuilt.core.hooks import Hook, Reason
 from asbuilt.core.objects import ObjectRef
@@ -35,6 +36,7 @@ class PlanOptions:
     expanded: bool = False  # the objects that deploy others get plans of their own
     untrusted: bool = False  # for a pull request, which may name objects just to see them
     merged: bool = False  # asks only what the tool has yet to do, so nothing is done over again
+    access: AccessLevel = AccessLevel.FULL  # with any other, `baseline` is the base; None if new
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from asbuilt.core.errors import Origin
 from asbuilt.core.objects import Json, ObjectRef
 from asbuilt.plan.model import Action, FieldChange, HookRun, ObjectChange, Plan, WorkloadChange
+from asbuilt.report.access import limits
 
 VERSION = 1
 
@@ -24,7 +25,13 @@ def document(plan: Plan) -> dict[str, Json]:
         "warnings": [{"code": each.code, "message": each.message} for each in plan.warnings],
         "errors": [{"message": each.message, **_origin(each.origin)} for each in plan.errors],
         **(_foreign(plan) if plan.foreign else {}),
+        **(_limited(plan) if plan.access.limited else {}),
     }
+
+
+def _limited(plan: Plan) -> dict[str, Json]:
+    unread = [_names(ref) for ref in plan.unread]
+    return {"access": plan.access.value, "limits": limits(plan), "unread": unread}
 
 
 def _foreign(plan: Plan) -> dict[str, Json]:
@@ -75,6 +82,7 @@ def _workload(workload: WorkloadChange) -> Json:
         "underWay": workload.under_way,
         "drift": workload.drift,
         "autoscaled": workload.autoscaled,
+        **({} if workload.pods_seen else {"podsSeen": False}),
     }
 
 

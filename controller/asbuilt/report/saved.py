@@ -27,6 +27,8 @@ class SavedPlan:
 
 def save(plan: Plan) -> bytes:
     """JSON. Its `plan` is what `-o json` prints, so it holds no secret value either."""
+    if plan.access.limited:
+        raise InputError(f"a plan made with --{plan.access} is an estimate, and cannot be saved")
     if plan.foreign:
         raise InputError(
             "this plan says what another tool would do, so it cannot be saved for `apply`; "
