@@ -78,10 +78,9 @@ class Fetcher:
             return self._cache / digest([url, commit, *(self._stack if login else ())])
 
         self._cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with (
-            tempfile.TemporaryDirectory(prefix="new-", dir=self._cache) as work,
-            login.environment() if login else contextlib.nullcontext({}) as variables,
-        ):
+        with contextlib.ExitStack() as held:
+            work = held.enter_context(tempfile.TemporaryDirectory(prefix="new-", dir=self._cache))
+            variables = held.enter_context(login.environment()) if login else {}
             git = _Git(Path(work).resolve(), self._options, variables, own=own)
             name, commit = "", ref.name
             if not (_COMMIT.fullmatch(commit) and len(commit) >= 40):

@@ -4,32 +4,23 @@ import base64
 import ipaddress
 import os
 import re
-import socket
 import ssl
 import tempfile
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Json
 
 _CONNECTIONS = 32
-# Keep-alive probes stop a load balancer from dropping an idle connection without a word.
-_SOCKET_OPTIONS = [
-    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
-    *(
-        (socket.IPPROTO_TCP, getattr(socket, name), value)
-        for name, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3))
-        if hasattr(socket, name)
-    ),
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +48,23 @@ class Server:
 
     def pools(self, certificate: bytes = b"", key: bytes = b"") -> urllib3.PoolManager:
         """Raises ssl.SSLError if the authority, certificate or key cannot be used."""
-        options: dict[str, Any] = {"maxsize": _CONNECTIONS, "socket_options": _SOCKET_OPTIONS}
-        if self.secure:
-            tls = self._tls(certificate, key)
-            options |= {"ssl_context": tls, "cert_reqs": tls.verify_mode}
-            options["server_hostname"] = self.tls_name or None
-        proxy = self.proxy or proxy_for(self.url)
-        return _through(proxy, options) if proxy else urllib3.PoolManager(**options)
+        tls = self._tls(certificate, key) if self.secure else None
+        settings = Configuration(
+            self.url,
+            verify_ssl=not self.insecure,
+            tls_server_name=self.tls_name,
+            connection_pool_maxsize=_CONNECTIONS,
+            proxy="",
+            no_proxy="",
+            # Probes stop a load balancer from dropping an idle connection without a word.
+            socket_options=tcp_keepalive_socket_options(interval=10, count=3),
+        )
+        if proxy := self.proxy or proxy_for(self.url):
+            _use_proxy(settings, proxy)
+            settings.proxy_ssl_context = tls if proxy.startswith("https:") else None
+        pools: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        pools.connection_pool_kw["ssl_context"] = tls  # the package takes a key only as a file
+        return pools
 
     def _tls(self, certificate: bytes, key: bytes) -> ssl.SSLContext:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -108,7 +109,7 @@ def _covers(rule: str, host: str, port: int) -> bool:
     return rule in ("*", host) or bool(rule and host.endswith(f".{rule}"))
 
 
-def _through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
+def _use_proxy(settings: Configuration, proxy: str) -> None:
     try:
         parts = urlsplit(proxy)
         host, _ = parts.hostname, parts.port
@@ -119,17 +120,10 @@ def _through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
             "the cluster's proxy is no http://, https:// or socks5:// address; "
             "correct proxy-url in the kubeconfig, or else HTTPS_PROXY"
         )
-    address = parts.netloc.rpartition("@")[2]
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
     if parts.scheme.startswith("socks"):
-        from urllib3.contrib.socks import SOCKSProxyManager
-
         # With the `h`, the proxy looks the name up, as it does for Go.
-        return SOCKSProxyManager(f"socks5h://{address}", user or None, password or None, **options)
-    login = f"{user}:{password}" if user else None
-    return urllib3.ProxyManager(
-        f"{parts.scheme}://{address}",
-        proxy_headers=urllib3.make_headers(proxy_basic_auth=login),
-        proxy_ssl_context=options.get("ssl_context") if parts.scheme == "https" else None,
-        **options,
-    )
+        settings.proxy = f"socks5h://{parts.netloc}"
+        return
+    settings.proxy = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    login = unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
+    settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
