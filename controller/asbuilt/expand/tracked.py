@@ -165,9 +165,10 @@ class ExpandingPlanner(StackPlanner):
             options,
             access.cluster(target),
             functools.partial(access.facts, target),
-            urls=(definition.url,),
+            urls=(definition.url, *definition.other_urls),
             branches=(definition.branch or clone.mirror.default_branch,),
             git_folder=clone.mirror.folder,
+            destination=definition.destination,
         )
 
 

@@ -2,9 +2,12 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from asbuilt.core.errors import InputError
+
+_FOR_FETCHING = r"^(remote\.origin\.url|core\.sshcommand|(http|url|credential)\..*)$"
 
 
 class Worktree:
@@ -43,6 +46,27 @@ class Worktree:
         self._run(*whole, "read-tree", commit, environment=index)
         self._run(*whole, "checkout-index", "--all", f"--prefix={files}/", environment=index)
         return files
+
+    def whole_objects(self) -> Path | None:
+        """The folder of its objects, unless it lacks some, as a shallow or partial clone does."""
+        partial = self._ask("config", "--get-regexp", r"^remote\..*\.promisor$|partialclone$")
+        if partial or self._ask("rev-parse", "--is-shallow-repository") != "false":
+            return None
+        return Path(self._run("rev-parse", "--path-format=absolute", "--git-path", "objects")[:-1])
+
+    def copy_origin(self, bare: Path, refspecs: Sequence[str]) -> bool:
+        """Fetches from its `origin` into another repository, and says whether that worked."""
+        own = self._ask("config", "--includes", "--local", "-z", "--get-regexp", _FOR_FETCHING)
+        settings = [each.partition("\n") for each in own.split("\0") if each]
+        # As variables, since a login may be among them, and any process can read arguments.
+        environment = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, _, value) in enumerate(settings):
+            environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        try:
+            self._run(f"--git-dir={bare}", "fetch", "origin", *refspecs, environment=environment)
+        except InputError:
+            return False
+        return True
 
     def _ask(self, *arguments: str) -> str:
         try:

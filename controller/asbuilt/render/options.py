@@ -50,5 +50,5 @@ class RenderOptions:
         if parts is None or not (host := parts.host):
             raise InputError(Problem("cannot tell which host this address names", origin))
         if not is_allowed(parts.authority, self.allowed_hosts):
-            message = f"the controller may not fetch from {host}; run it with --allow-host {host}"
+            message = f"asbuilt may not fetch from {host}; run it with --allow-host {host}"
             raise InputError(Problem(message, origin))

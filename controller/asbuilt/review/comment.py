@@ -3,56 +3,28 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-from asbuilt.core.errors import TemporaryError
-from asbuilt.forge.model import Forge, ForgeRefusedError, PullRequest, Status
+from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.identity import RepositoryId
 from asbuilt.plan.review import steps
 from asbuilt.report import markdown
 from asbuilt.report.markdown import Section
 from asbuilt.report.outcome import Outcome, with_outcome
 from asbuilt.review.model import PullKey, Review, body_digest
-from asbuilt.review.status import Conclusion
 from asbuilt.review.store import ReviewStore
+from asbuilt.review.writer import CommentWriter
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class Commenter:
+class Commenter(CommentWriter):
     """`forges` gives the repository under each of its credentials, the preferred one first."""
 
     def __init__(
         self, key: PullKey, store: ReviewStore, forges: Callable[[], Iterable[Forge]], cluster: str
     ) -> None:
-        self._key, self._store, self._forges, self._cluster = key, store, forges, cluster
-        self._marker = markdown.marker(cluster)
-
-    def ask(self, action: Callable[[Forge], T]) -> T:
-        """With the first credential that the forge lets do it."""
-        project = self._key.project
-        failure: Exception = TemporaryError(f"no Stack has a credential for {project} just now")
-        for forge in self._forges():
-            try:
-                return action(forge)
-            except ForgeRefusedError as error:
-                failure = error
-        raise failure
-
-    def pull_request(self) -> PullRequest:
-        return self.ask(lambda forge: forge.pull_request(self._key.number))
-
-    def body(self, sections: Sequence[Section]) -> str:
-        return markdown.comment(sections, self._cluster, self.ask(lambda f: f.comment_limit))
-
-    def put(self, body: str) -> str:
-        """Makes the comment say this, and gives its URL."""
-        return self.ask(lambda forge: forge.put_comment(self._key.number, self._marker, body)).url
-
-    def set_status(self, pull: PullRequest, conclusion: Conclusion) -> None:
-        status = Status(f"asbuilt/{self._cluster}", *conclusion)
-        self.ask(lambda forge: forge.set_status(pull, status))
+        super().__init__(key, forges, cluster, markdown.marker(cluster), f"asbuilt/{cluster}")
+        self._store = store
 
     def post_plan(
         self, pull: PullRequest, repository: RepositoryId, sections: Sequence[Section], body: str

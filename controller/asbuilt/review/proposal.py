@@ -34,7 +34,10 @@ class Proposal:
         planner: StackPlanner,
         ask: Callable[[StackId, Proposed], Answers],
         timed: Callable[[StackId], AbstractContextManager[None]],
+        *,
+        retries: bool = True,  # a CI job plans once, so there every failure is the answer
     ) -> None:
+        self._retries = retries
         self._planner, self._ask, self._timed = planner, ask, timed
         self._previews: dict[StackId, Preview] = {}
         self._outdated: set[StackId] = set()
@@ -80,6 +83,7 @@ class Proposal:
         stack, merge = candidate.definition.id, candidate.merge
 
         def failed(why: str, *, unknown: bool = False, final: bool = False) -> Preview:
+            unknown = unknown and self._retries
             why = f"not planned yet, and tried again soon: {why}" if unknown else why
             section = Section(stack, None, (why,), pull.head, pull.base)
             return replace(blank, section=section, unknown=unknown, final=final)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from asbuilt.api.resource import StackResource
@@ -28,7 +29,7 @@ class StackDefinition:
     id: StackId
     target: Target
     path: str = "."
-    input_files: tuple[str, ...] = ()
+    input_files: tuple[str | Path, ...] = ()
     inputs: Mapping[str, Json] = field(default_factory=dict)
     input_secrets: tuple[str, ...] = ()
     helm_lookup: bool = False
@@ -39,6 +40,11 @@ class StackDefinition:
     url: str = ""  # with `branch`, what a deployer calls this repository
     branch: str = ""
     target_namespace: str = ""  # for objects that name none; empty for the stack's own
+    # Only the command line sets these four.
+    input_texts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    full: bool = False
+    other_urls: tuple[str, ...] = ()  # that mean this repository too
+    destination: str = ""
 
     @classmethod
     def of(cls, stack: StackResource) -> Self:

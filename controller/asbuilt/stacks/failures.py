@@ -22,6 +22,4 @@ def describe(error: Exception) -> str:
         return str(error)
     log.error("unexpected error", exc_info=error)
     name = type(error).__name__
-    return (
-        f"an unexpected {name} in asbuilt; the controller's log has the details, for a bug report"
-    )
+    return f"an unexpected {name} in asbuilt; its log has the details, for a bug report"

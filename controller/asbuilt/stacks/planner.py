@@ -67,7 +67,7 @@ class StackPlanner:
         self._access.check_exists(definition.target)
         secrets = self._secrets(definition)
         values = {key: text for secret in secrets for key, text in texts_of(secret).items()}
-        inputs = Inputs(definition.input_files, values, definition.inputs)
+        inputs = Inputs(definition.input_files, values, definition.inputs, definition.input_texts)
         return Prepared(definition, _settings(definition, secrets), inputs)
 
     def plan(
@@ -111,7 +111,9 @@ class StackPlanner:
             self._renderer(stack, clone, tree, earlier, veiled=True) as renderer,
             self._renderer(stack, clone, clone.mirror.tree(deployed), earlier, veiled=True) as old,
         ):
-            options = replace(self._options(head, answers), baseline=old)
+            options = replace(
+                self._options(head, answers), baseline=old, full=stack.definition.full
+            )
             if stack.definition.observed:
                 is_new = not (old.source.root / old.source.path.lstrip("/")).exists()
                 options = replace(

@@ -62,7 +62,7 @@ def test_a_missing_program_is_named(overlay, monkeypatch):
         (f"resources: ['https://{REMOTE}/a//b']", "--allow-host 127.0.0.1"),
         (f"resources: ['ssh://git@{REMOTE}/a']", "--allow-host 127.0.0.1"),
         (f"patches: [{{path: 'http://{REMOTE}/p.yaml'}}]", "--allow-host 127.0.0.1"),
-        ("transformers: [plugin.yaml]", "plugin.yaml:3:7: the controller may not fetch"),
+        ("transformers: [plugin.yaml]", "plugin.yaml:3:7: asbuilt may not fetch"),
         ("helmChartInflationGenerator: [{chartName: a}]", "list the chart under helmCharts"),
         ("helmCharts: [{name: a}]", "1:21: shop/charts/a does not exist"),
         (f"helmCharts: [{{name: a, repo: 'http://{REMOTE}'}}]", "--allow-host 127.0.0.1"),
