@@ -1,16 +1,17 @@
 """Plans each stack of an expansion with the one planner."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import ObjectRef
+from asbuilt.core.objects import NAMESPACE, ObjectRef
 from asbuilt.expand.renders import problems_of
 from asbuilt.expand.stacks import Expansion, Stack
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.deployed import plan_deployed, unknown_plan
-from asbuilt.plan.model import Plan
-from asbuilt.plan.unknowns import with_new_parent
+from asbuilt.plan.model import Action, Plan
+from asbuilt.plan.unknowns import with_new_parent, with_predecessors
 from asbuilt.plan.work import Planned, PlanOptions
 
 
@@ -39,4 +40,32 @@ def plan_expanded(
         name, revision = options.cluster_name, options.revision
         return unknown_plan(name, stack.id, stack.deployer, problems, revision), None
 
-    return parallel.each(plan, expansion.stacks)
+    first = parallel.each(plan, expansion.stacks)
+    deleters = {} if options.merged else _deleters((each for each, _ in first), is_wanted)
+
+    def after_deletes(index: int) -> tuple[Plan, Planned | None]:
+        """As after a rename, where the objects that it has found running are about to go."""
+        stack, (_, planned) = expansion.stacks[index], first[index]
+        steps = planned.steps if planned and not stack.rules.idle else ()
+        if not (refs := frozenset(step.ref for step in steps if step.ref in deleters)):
+            return first[index]
+        again, planned = plan(replace(stack, rules=replace(stack.rules, deleted_first=refs)))
+        if planned and not again.withheld:
+            again = with_predecessors(again, sorted({deleters[ref] for ref in refs}), stack.rules)
+        return again, planned
+
+    return parallel.each(after_deletes, range(len(first)))
+
+
+def _deleters(
+    plans: Iterable[Plan], is_wanted: Callable[[ObjectRef], bool]
+) -> dict[ObjectRef, str]:
+    """Who deletes each object, but for those that cannot come back, for lack of a Namespace."""
+    found = {
+        change.ref: str(plan.deployer or plan.stack)
+        for plan in plans
+        for change in plan.objects
+        if change.action is Action.DELETE
+    }
+    lost = {ref.name for ref in found if ref.type == NAMESPACE and not is_wanted(ref)}
+    return {ref: who for ref, who in found.items() if ref.namespace not in lost}

@@ -39,7 +39,8 @@ def plan_deployed(
         rules = replace(rules, manual=True)
     if options.merged:
         rules = replace(rules, reinstall="", suspended=False, manual=False)
-    live = 0 if rules.reinstall else _release_revision(cluster, rules) or int(base is not None)
+    installs = rules.reinstall or (rules.deleted_first and base is None)
+    live = 0 if installs else _release_revision(cluster, rules) or int(base is not None)
     deployed = max(live, 1)
     options = replace(
         options, rules=rules, deployer=deployer, baseline=base and ToolRender(base, rules, deployed)

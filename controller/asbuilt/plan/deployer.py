@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
+from asbuilt.core.objects import ObjectRef
+
 
 class Tool(StrEnum):
     FLUX_KUSTOMIZATION = "Flux's kustomize-controller"
@@ -39,6 +41,7 @@ class Rules:
     may_empty: bool = True  # else a change that leaves it no object waits for a sync by hand
     idle: str = ""  # why the tool does not act on this change at all
     reinstall: str = ""  # why all that the base has is deleted first, whatever the head has
+    deleted_first: frozenset[ObjectRef] = frozenset()  # its objects that another deployer deletes
     hooks: bool = True
     release: tuple[str, str] | None = None  # a Helm release's storage namespace and name
 

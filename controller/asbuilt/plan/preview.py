@@ -32,6 +32,10 @@ def preview(cluster: Cluster, intent: Intent, live: Manifest | None) -> Preview:
             if live["metadata"].get("deletionTimestamp"):
                 dry_runs.check_creation(cluster, intent.body(None), live)
                 return Preview(live, intent.body(None))
+            if intent.rules and ref in intent.rules.deleted_first:
+                return Preview(
+                    None, dry_runs.replacement(cluster, intent.body(None), live, []).result
+                )
             body = intent.body(live)
             if intent.rules:
                 return _by_tool(cluster, intent, intent.rules, body, live)
@@ -44,6 +48,8 @@ def preview(cluster: Cluster, intent: Intent, live: Manifest | None) -> Preview:
 
 
 def estimate(intent: Intent, live: Manifest | None, why: str) -> Preview:
+    if intent.rules and intent.item.ref in intent.rules.deleted_first:
+        live = None
     body = intent.body(live)
     if live and intent.rules:
         return Preview(live, three_way.patched(live, intent.base, body), unchecked=why)

@@ -10,6 +10,7 @@ from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
 
 _SOURCES = ("source.toolkit.fluxcd.io", "source.extensions.fluxcd.io")
+_EXPAND = "`--expand` (for a Stack, `expand: true`)"
 DEPLOYERS = {
     ("kustomize.toolkit.fluxcd.io", "Kustomization"),
     ("helm.toolkit.fluxcd.io", "HelmRelease"),
@@ -40,6 +41,20 @@ def with_new_parent(plan: Plan) -> Plan:
         "moved", f"{plan.deployer}: {why}; to be sure, first turn that one's pruning off"
     )
     return with_unknown(plan, plan.deployer, why, notice)
+
+
+def with_predecessors(plan: Plan, deleting: Iterable[str], rules: Rules) -> Plan:
+    """The plan takes the deployers that delete its objects to act first. Nothing makes them."""
+    otherwise = (
+        "they may stay deleted until its next upgrade"
+        if rules.tool is Tool.FLUX_HELM
+        else "it may take them over as they run"
+    )
+    message = (
+        f"{plan.deployer or plan.stack} creates again what {' and '.join(deleting)} deletes; if it "
+        f"acts first, {otherwise}. To keep them running, stop the delete in an earlier change"
+    )
+    return replace(plan, warnings=(*plan.warnings, Notice("moved", message)))
 
 
 def with_moves(plan: Plan, rules: Rules, wanted_elsewhere: Callable[[ObjectRef], bool]) -> Plan:
@@ -75,12 +90,19 @@ def with_moves(plan: Plan, rules: Rules, wanted_elsewhere: Callable[[ObjectRef],
 
 def with_unexpanded(plan: Plan, steps: Mapping[ObjectRef, Step], going: Sequence[Removal]) -> Plan:
     """Flux's and Argo CD's objects deploy others, which only `--expand` follows."""
-    for ref, why in dict(_affected(steps, going, foreign=plan.foreign)).items():
-        message = (
-            f"{ref} {why}, and what it then deploys is not known; follow it with `--expand` "
-            "(for a Stack, `expand: true`)"
-        )
+    affected = dict(_affected(steps, going, foreign=plan.foreign))
+    for ref, why in affected.items():
+        message = f"{ref} {why}, and what it then deploys is not known; follow it with {_EXPAND}"
         plan = with_unknown(plan, ref, f"it {why}", Notice("not-expanded", message))
+    # The files that these read may have changed, and only following them would tell.
+    if rest := sorted(ref for ref in steps if ref.type in DEPLOYERS and ref not in affected):
+        who = (
+            f"{rest[0]} deploys"
+            if len(rest) == 1
+            else f"{rest[0]} and {len(rest) - 1:,} more deploy"
+        )
+        message = f"what {who} was not looked at, and may change; see it with {_EXPAND}"
+        plan = replace(plan, warnings=(*plan.warnings, Notice("not-expanded", message)))
     return plan
 
 
