@@ -215,6 +215,10 @@ spec:
               expand:
                 type: boolean
                 description: Follow Flux's and Argo CD's objects to what they deploy.
+              destination:
+                maxLength: 2048
+                type: string
+                description: With expand, the Argo CD destination that this cluster is.
               review:
                 enum:
                 - guard

@@ -285,8 +285,8 @@ def test_track_expand_only_observes(asbuilt, sandbox, cluster, namespace):
         return result.err, cluster.get(ObjectRef(*STACK, namespace, "fleet"))["spec"]
 
     assert "--role cluster-admin" in track("--expand")[0]
-    _, spec = track("--interval=5s")
-    assert (spec["expand"], spec["apply"]) == (True, "never")
+    _, spec = track("--destination=edge")
+    assert (spec["expand"], spec["apply"], spec["destination"]) == (True, "never", "edge")
     assert "--no-expand" in track("--apply=auto", code=2)[0]
     _, spec = track("--apply=auto", "--no-expand")
     assert (spec["expand"], spec["apply"]) == (False, "auto")

@@ -151,6 +151,11 @@ class StackSpec(Model):
     expand: bool | None = Field(
         default=None, description="Follow Flux's and Argo CD's objects to what they deploy."
     )
+    destination: str | None = Field(
+        default=None,
+        max_length=2048,
+        description="With expand, the Argo CD destination that this cluster is.",
+    )
     review: Mode = Field(Mode.GUARD, description="Which steps must have been shown in a comment.")
     drift: Literal["heal", "report"] = Field("heal", description="What to do about hand edits.")
     timeout: Duration = Field("10m", description="How long an apply waits for readiness.")

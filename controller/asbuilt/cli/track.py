@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asbuilt.cli.options import Context, Kubeconfig, Namespace, Yes, confirm
+from asbuilt.cli.options import Context, Destination, Kubeconfig, Namespace, Yes, confirm
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
 
@@ -85,6 +85,7 @@ def track(
             help="Follow Flux's and Argo CD's objects. It implies `--apply never`.",
         ),
     ] = None,
+    destination: Destination = "",
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
@@ -103,6 +104,7 @@ def track(
     spec: Manifest = {"source": source}
     spec |= {"apply": ApplyName.NEVER.value} if expand else {}
     spec |= {} if expand is None else {"expand": expand}
+    spec |= {"destination": destination} if destination else {}
     spec |= {"apply": apply.value} if apply else {}
     spec |= {"forge": {forge.value: {"apiURL": api_url} if api_url else {}}} if forge else {}
     spec |= {"interval": interval} if interval else {}

@@ -40,11 +40,11 @@ class StackDefinition:
     url: str = ""  # with `branch`, what a deployer calls this repository
     branch: str = ""
     target_namespace: str = ""  # for objects that name none; empty for the stack's own
-    # Only the command line sets these four.
+    destination: str = ""  # what Argo CD calls the cluster
+    # Only the command line sets these three.
     input_texts: Mapping[str, str] = field(default_factory=dict, repr=False)
     full: bool = False
     other_urls: tuple[str, ...] = ()  # that mean this repository too
-    destination: str = ""
 
     @classmethod
     def of(cls, stack: StackResource) -> Self:
@@ -64,6 +64,7 @@ class StackDefinition:
             url=spec.source.url,
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
             target_namespace=spec.target_namespace or "",
+            destination=spec.destination or "",
         )
 
     def is_under(self, paths: tuple[str, ...]) -> bool:
