@@ -30,6 +30,8 @@ EVERY_FIELD = {
     "dependsOn": [{"name": "ingress", "namespace": "infra"}],
     "apply": "manual",
     "expand": False,
+    "destination": "edge",
+    "targetNamespace": "shop",
     "review": "strict",
     "drift": "report",
     "timeout": "2h",
