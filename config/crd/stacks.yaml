@@ -182,6 +182,23 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              cluster:
+                properties:
+                  secretRef:
+                    properties:
+                      name:
+                        description: A Secret in the Stack's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: Its key `kubeconfig` names a cluster and a user.
+                required:
+                - secretRef
+                type: object
+                description: Another cluster to deploy to. A change of it is held.
               targetNamespace:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -316,6 +333,22 @@ spec:
               appliedSettings:
                 type: string
                 description: Names the versions of the spec and input Secrets that were applied.
+              cluster:
+                properties:
+                  secret:
+                    description: The Secret whose kubeconfig led there.
+                    type: string
+                  server:
+                    type: string
+                  uid:
+                    description: That of kube-system, or empty if the user may not read it.
+                    type: string
+                required:
+                - secret
+                - server
+                - uid
+                type: object
+                description: Where it was applied, if that is not the controller's cluster.
               pending:
                 properties:
                   revision:

@@ -9,6 +9,7 @@ from asbuilt.api.stack import API_VERSION
 from asbuilt.core.objects import SECRET, STACK, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.record.store import head_of, stack_of
+from asbuilt.stacks.cluster_id import HOME
 
 NAMESPACE = "shop"
 WEBHOOK_SECRET = "webhook"
@@ -159,6 +160,12 @@ class Access:
     def cluster(self, target):
         return Client(self._world, target.account)
 
+    def locate(self, stack, target):
+        return HOME
+
+    def release(self, stack):
+        pass
+
     def facts(self, target):
         raise AssertionError("no render here asks")
 
@@ -177,6 +184,7 @@ class Watches:
         self._cluster, self._interests = cluster, {}
 
     def follow(self, listener, refs, wake, *, since, with_status=(), existing=()):
+        refs = [ref for each in refs.values() for ref in each]
         before, _ = self._interests.get(listener, ((), None))
         self._interests[listener] = set(refs), wake
         if any(self._cluster.changed_at.get(ref, 0) >= since for ref in refs if ref not in before):

@@ -98,9 +98,9 @@ class Process:
         self.stopped = self.deposed = self.killed = False
         access, term = Access(world), Term("leader", "", self._check)
         adapters = Adapters(
-            Client(world).guarded(term.check), access, planner.StackPlanner(access, "test", ()),
-            Run, self._open, self.watches, _Unmeasured(), _Unmeasured(), self.queues,
-            self._clock, self._clock,
+            Client(world).guarded(term.check), access, access,
+            planner.StackPlanner(access, "test", ()), Run, self._open, self.watches,
+            _Unmeasured(), _Unmeasured(), self.queues, self._clock, self._clock,
         )  # fmt: skip
         self.controller = Controller(_SETTINGS, term, adapters)
         self.show_stacks(len(world.cluster.history) - 1)

@@ -27,6 +27,7 @@ class ReadyReason(StrEnum):
     INVALID_SETTINGS = "InvalidSettings"
     SOURCE_UNAVAILABLE = "SourceUnavailable"
     FORGE_UNAVAILABLE = "ForgeUnavailable"
+    CLUSTER_UNAVAILABLE = "ClusterUnavailable"
     PLAN_FAILED = "PlanFailed"
     APPLY_FAILED = "ApplyFailed"
     DESTROY_FAILED = "DestroyFailed"

@@ -110,6 +110,10 @@ class InputSource(Model):
     secret_ref: SecretRef = Field(description="Each key is an input, and is sensitive.")
 
 
+class ClusterRef(Model):
+    secret_ref: SecretRef = Field(description="Its key `kubeconfig` names a cluster and a user.")
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -136,6 +140,9 @@ class StackSpec(Model):
     inputs_from: list[InputSource] = Field(default_factory=list, description="These beat files.")
     service_account_name: Name = Field(
         "asbuilt", description="Everything is read and changed as this account, which must exist."
+    )
+    cluster: ClusterRef | None = Field(
+        default=None, description="Another cluster to deploy to. A change of it is held."
     )
     target_namespace: Label | None = Field(
         default=None, description="Where objects without a namespace go. Default: the Stack's own."
@@ -187,6 +194,12 @@ class Pending(Model):
     plan: str = Field(description="As `asbuilt diff` prints it, cut short if it is long.")
 
 
+class AppliedCluster(Model):
+    secret: str = Field(description="The Secret whose kubeconfig led there.")
+    server: str
+    uid: str = Field(description="That of kube-system, or empty if the user may not read it.")
+
+
 class StackStatus(Model):
     observed_generation: int = -1  # until the first look, which is what kstatus expects
     conditions: list[Condition] = Field(
@@ -199,6 +212,9 @@ class StackStatus(Model):
     applied_settings: str | None = Field(
         default=None,
         description="Names the versions of the spec and input Secrets that were applied.",
+    )
+    cluster: AppliedCluster | None = Field(
+        default=None, description="Where it was applied, if that is not the controller's cluster."
     )
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
     last_sync: str | None = Field(

@@ -102,19 +102,22 @@ class ExpandingPlanner(StackPlanner):
         untrusted: bool = False,
     ) -> StackPlan:
         cluster = self._access.cluster(stack.definition.target)
-        options = PlanOptions(self._cluster_name, rendering.revision, untrusted=untrusted)
+        name = self._cluster_of(stack.definition)
+        options = PlanOptions(name, rendering.revision, untrusted=untrusted)
         parts = plan_expanded(cluster, expansion, options)
         parts = [(_with_elsewhere(plan, expansion), work) for plan, work in parts]
         if any(plan.errors for plan, _ in parts):
             cluster.discovery.forget()  # it may only have missed a new API
         if stack.definition.verify_images:
             parts = [(self._with_image_warnings(cluster, plan), work) for plan, work in parts]
-        return combined(self._cluster_name, stack.definition.id, parts, rendering)
+        return combined(name, stack.definition.id, parts, rendering)
 
     def _progress(self, stack: Prepared, clone: Clone, rendering: _Expanded, base: str) -> Progress:
         cluster = self._access.cluster(stack.definition.target)
         with self._merged(stack, clone, rendering, base) as expansion:
-            options = PlanOptions(self._cluster_name, rendering.revision, merged=True)
+            options = PlanOptions(
+                self._cluster_of(stack.definition), rendering.revision, merged=True
+            )
             parts = plan_expanded(cluster, expansion, options)
         return progress(parts, lambda ref: bool(cluster.discovery.resource(ref.type)))
 

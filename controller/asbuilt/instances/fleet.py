@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import JOB, POD, WORKLOADS, Kind, Manifest, ObjectRef, StackId
@@ -21,6 +21,21 @@ _WATCHED = WORKLOADS | REVISIONS | {JOB}
 _SETTLE_SECONDS = 0.1
 _RETRY_SECONDS = 60.0
 log = logging.getLogger(__name__)
+
+
+class Instances(Protocol):
+    """A fleet, or those of several clusters together."""
+
+    @property
+    def usage(self) -> Mapping[str, Usage]: ...
+
+    def members(self) -> tuple[Member, ...]: ...
+
+    def track(
+        self, stack: StackId, record: Record | None, observed: Mapping[ObjectRef, str] | None = None
+    ) -> None: ...
+
+    def forget(self, stack: StackId) -> None: ...
 
 
 class Fleet:

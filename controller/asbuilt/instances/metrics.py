@@ -3,16 +3,16 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 
 from prometheus_client import Histogram
 
 from asbuilt.core.objects import StackId
 from asbuilt.instances import series
-from asbuilt.instances.fleet import Fleet
+from asbuilt.instances.fleet import Instances
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
@@ -46,7 +46,7 @@ class Step(StrEnum):
 class StackGauges(TypedDict, total=False):
     ready: bool
     held: bool
-    drifted: int
+    drifted: int | None
     last_applied: float | None
     commit_to_ready: float | None
     requests_remaining: int | None
@@ -57,11 +57,21 @@ class StackGauges(TypedDict, total=False):
     suspended: bool
 
 
+class Reach(NamedTuple):
+    """What is known just now of a stack in another cluster."""
+
+    cluster: str
+    up: bool
+    instances_known: bool
+
+
 class Metrics:
     """Safe to share between threads."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(
+        self, fleet: Instances, reach: Callable[[], Mapping[StackId, Reach]] = dict
+    ) -> None:
+        self._fleet, self._reach = fleet, reach
         self._lock, self._scraping = threading.Lock(), threading.Lock()
         self._stacks: dict[StackId, StackGauges] = {}
         self._failures: dict[StackId, Counter[Step]] = {}
@@ -118,7 +128,7 @@ class Metrics:
             used = self._cached(
                 "usage", (members, usage), lambda: series.usage_families(members, usage)
             )
-            return b"".join((state, used, *self._stack_families()))
+            return b"".join((state, used, *self._stack_families(), *self._reach_families()))
 
     def _cached(
         self, name: str, sources: tuple[object, ...], families: Callable[[], Iterable[bytes]]
@@ -126,6 +136,20 @@ class Metrics:
         if name not in self._texts or self._texts[name][0] != sources:
             self._texts[name] = sources, b"".join(families())
         return self._texts[name][1]
+
+    def _reach_families(self) -> Iterator[bytes]:
+        # Not `cluster`, which many a Prometheus adds to every series as the name of its own.
+        found = [(_key(s) | {"target_cluster": r.cluster}, r) for s, r in self._reach().items()]
+        yield from series.family(
+            "asbuilt_stack_cluster_up",
+            "For a stack in another cluster: 1 if that answers, and accepts the kubeconfig.",
+            ((labels, reach.up) for labels, reach in found),
+        )
+        yield from series.family(
+            "asbuilt_stack_instances_known",
+            "For a stack in another cluster: 0 while its instances' series are old or missing.",
+            ((labels, reach.instances_known) for labels, reach in found),
+        )
 
     def _stack_families(self) -> Iterator[bytes]:
         with self._lock:

@@ -7,14 +7,18 @@ from asbuilt.kube.errors import ApiError
 
 
 def cluster_name(cluster: Cluster) -> str:
-    """The start of kube-system's UID, which is the same for everyone who may read it."""
+    return system_uid(cluster)[:8] or cluster.address
+
+
+def system_uid(cluster: Cluster) -> str:
+    """The UID of kube-system, which is the same for everyone who may read it. Empty for others."""
     try:
         system = cluster.get(ObjectRef(*NAMESPACE, "", "kube-system"))
     except ApiError as error:
         if error.code != 403:
             raise
         system = None
-    return str(system["metadata"]["uid"])[:8] if system else cluster.address
+    return str(system["metadata"]["uid"]) if system else ""
 
 
 def cluster_facts(cluster: Cluster) -> ClusterFacts:

@@ -4,12 +4,13 @@ watches, polls, webhooks ─▶ triggers ─▶ inboxes ─┬─▶ a Stack's j
                                                  └─▶ a pull request's job ─▶ comment, status
 """
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import StackId
-from asbuilt.instances.fleet import Fleet
+from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
 from asbuilt.review.model import PullKey
@@ -26,6 +27,7 @@ from asbuilt.server.reconcile.applying import Applying, NewRun
 from asbuilt.server.reconcile.background import Background, lane_of
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.job import StackJob
+from asbuilt.server.reconcile.neighbours import Neighbours
 from asbuilt.server.reconcile.peers import StackPeers
 from asbuilt.server.reconcile.planning import Planning
 from asbuilt.server.reconcile.results import Results
@@ -38,8 +40,9 @@ from asbuilt.server.runtime.inbox import Inboxes
 from asbuilt.server.runtime.leader import Term
 from asbuilt.server.runtime.queue import Clock, Queues
 from asbuilt.server.runtime.settings import Settings
+from asbuilt.server.targets.all_watches import AllWatches
+from asbuilt.server.targets.clusters import Locator
 from asbuilt.server.targets.stacks import StackIndex
-from asbuilt.server.targets.watches import ObjectWatches
 from asbuilt.stacks.claims import Answers, Claims, Proposed
 from asbuilt.stacks.planner import Access, StackPlanner
 
@@ -53,11 +56,12 @@ class Adapters:
 
     cluster: Cluster  # as the controller itself, which never plans or applies
     access: Access
+    locator: Locator
     planner: StackPlanner
     new_run: NewRun
     open_repository: Opener
-    watches: ObjectWatches
-    fleet: Fleet
+    watches: AllWatches
+    fleet: Instances
     metrics: Metrics
     queues: Queues
     clock: Clock
@@ -102,6 +106,7 @@ class Controller:
         self.states.listeners.append(self._wake_pulls.state_changed)
 
         self._claims = Claims(self._wake_stacks.request_look)
+        self._neighbours = Neighbours(self.stacks, adapters.locator)
         self._peers = StackPeers(
             self.stacks, repositories, adapters.planner, adapters.access, self._polling.poll
         )
@@ -148,7 +153,8 @@ class Controller:
         return self._polling.webhook(headers, body)
 
     def _ask(self, stack: StackId, proposed: Proposed | None = None) -> Answers:
-        return Answers(self._claims, self._peers, stack, proposed)
+        beside = functools.partial(self._neighbours.share_cluster, stack)
+        return Answers(self._claims, self._peers, stack, proposed, beside)
 
     def _new_stack_job(self, settings: Settings, term: Term, use: Adapters) -> StackJob:
         repositories, polling, inboxes = self.repositories, self._polling, self._stack_inboxes
@@ -156,11 +162,15 @@ class Controller:
             use.cluster, settings.namespace, use.metrics, self._pull_index.refusal
         )
         self._executor = executor = Executor(
-            use.cluster, use.access, repositories, polling, self._claims, use.watches, status,
-            use.fleet, use.metrics, self._wake_pulls.tell, self.request_replan, use.clock,
+            use.cluster, use.access, use.locator, repositories, polling, self._claims, use.watches,
+            status, use.fleet, use.metrics, self._wake_pulls.tell, self.request_replan, use.clock,
         )  # fmt: skip
-        planning = Planning(use.planner, repositories, self.reviews, self._ask, use.metrics)
-        applying = Applying(use.new_run, use.access, term, repositories, use.fleet, use.metrics)
+        planning = Planning(
+            use.planner, use.locator, repositories, self.reviews, self._ask, use.metrics
+        )
+        applying = Applying(
+            use.new_run, use.access, use.locator, term, repositories, use.fleet, use.metrics
+        )
         background = Background(
             planning, applying, inboxes, use.queues, settings.workers, use.clock
         )

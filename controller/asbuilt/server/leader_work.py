@@ -24,6 +24,9 @@ from asbuilt.server.runtime.leader import Term
 from asbuilt.server.runtime.queue import WorkQueues
 from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.targets.accounts import Accounts
+from asbuilt.server.targets.all_watches import AllWatches
+from asbuilt.server.targets.clusters import Clusters
+from asbuilt.server.targets.fleets import Fleets
 from asbuilt.server.targets.rights import RightsWatch
 from asbuilt.server.targets.watches import ObjectWatches
 
@@ -39,19 +42,24 @@ class LeaderWork:
         rights = RightsWatch(cluster, lambda *change: self._controller.rights_changed(*change))
         self._accounts = accounts = Accounts(cluster, watches, rights)
         self._fleet = fleet = Fleet(cluster, lambda stack: self._controller.pods_changed(stack))
-        self._metrics = Metrics(fleet)
+        self._clusters = clusters = Clusters(
+            cluster, accounts, settings, lambda stack: self._controller.request_replan(stack)
+        )
+        self._fleets = Fleets(fleet, clusters, lambda stack: self._controller.pods_changed(stack))
+        self._metrics = Metrics(self._fleets, self._fleets.reach)
         planner = ExpandingPlanner(
-            accounts, settings.cluster_name, settings.allowed_hosts, settings.mirrors,
+            clusters, settings.cluster_name, settings.allowed_hosts, settings.mirrors,
             settings.cache / "repositories",
         )  # fmt: skip
         adapters = Adapters(
             cluster.guarded(term.check),
-            accounts,
+            clusters,
+            clusters,
             planner,
             new_run,
             self._open_repository,
-            watches,
-            fleet,
+            AllWatches(watches, clusters),
+            self._fleets,
             self._metrics,
             self._queues,
             time.monotonic,
@@ -88,7 +96,7 @@ class LeaderWork:
         self._controller.stop()
         if self._housekeeping.running:
             self._housekeeping.shutdown(wait=False)
-        for each in (*self._watchers, self._watches):
+        for each in (*self._watchers, self._watches, self._clusters, self._fleets):
             each.stop()
         began = time.monotonic()
         self._queues.join(("pull", "stack"), min(timeout, 2))
@@ -122,6 +130,7 @@ class LeaderWork:
     def _sweep(self) -> None:
         controller = self._controller
         self._accounts.sweep()
+        self._clusters.sweep()
         controller.sweep()
         if all(map(controller.states.get, controller.stacks.all())):
             controller.repositories.with_keys(self._folders.keep_only)

@@ -87,12 +87,21 @@ Proposed = Mapping[StackId, frozenset[ObjectRef] | None]
 
 
 class Answers:
-    """What one plan asked about the other stacks. Asked again, it gives the same answers."""
+    """What one plan asked about the other stacks. Asked again, it gives the same answers.
+
+    `beside(stack)` says whether that one is in the asker's cluster. Elsewhere, a name is another
+    object's.
+    """
 
     def __init__(
-        self, claims: Claims, peers: Peers, asker: StackId, proposed: Proposed | None = None
+        self,
+        claims: Claims,
+        peers: Peers,
+        asker: StackId,
+        proposed: Proposed | None = None,
+        beside: Callable[[StackId], Answer] = lambda _: Answer.YES,
     ) -> None:
-        self._claims, self._peers, self._asker = claims, peers, asker
+        self._claims, self._peers, self._asker, self._beside = claims, peers, asker, beside
         self._proposed = {} if proposed is None else proposed
         self._wanted: dict[ObjectRef, Ownership] = {}
         self._dropped: dict[ObjectRef, Ownership] = {}
@@ -116,7 +125,7 @@ class Answers:
         return next((each.stack for each in unknown), None)
 
     def afresh(self) -> "Answers":
-        return Answers(self._claims, self._peers, self._asker, self._proposed)
+        return Answers(self._claims, self._peers, self._asker, self._proposed, self._beside)
 
     def outdated(self) -> bool:
         now = self.afresh()
@@ -135,11 +144,12 @@ class Answers:
         doubtful = list(self._sharers_behind())
         claims = self._others(ref)
         proposing = [stack for stack, wanted in self._proposed.items() if ref in (wanted or ())]
-        for stack in sorted({*claims, *proposing} - {self._asker}):
+        for stack in self._near({*claims, *proposing}):
             if not (self._peers.applies(stack) and ref in self._wants(stack, claims)):
                 continue
             # Without the right, any tenant could keep another's objects by naming them.
-            if self._is_current(stack) and self._peers.may_read(stack, ref) is Answer.YES:
+            sure = self._is_current(stack) and self._beside(stack) is Answer.YES
+            if sure and self._peers.may_read(stack, ref) is Answer.YES:
                 return Ownership(Answer.YES, stack)
             doubtful.append(stack)
         for stack in filter(self._peers.applies, doubtful):
@@ -153,13 +163,20 @@ class Answers:
         holders = [stack for stack, claim in claims.items() if ref in claim.recorded]
         keepers = [stack for stack in holders if ref in self._wants(stack, claims)]
         if holders and not keepers:
-            return Ownership(Answer.YES, holders[0])
+            sure = [each for each in holders if self._beside(each) is Answer.YES]
+            return Ownership(Answer.YES if sure else Answer.UNKNOWN, (sure or holders)[0])
         unheard = (each for each in behind if not (c := self._claims.of(each)) or not c.rendering)
         doubtful = [each for each in keepers if each in behind] if holders else list(unheard)
         return Ownership(Answer.UNKNOWN, doubtful[0]) if doubtful else Ownership(Answer.NO)
 
     def _others(self, ref: ObjectRef) -> dict[StackId, Claim]:
-        return {stack: each for stack, each in self._claims.on(ref).items() if stack != self._asker}
+        claims = self._claims.on(ref)
+        return {stack: claims[stack] for stack in self._near(claims)}
+
+    def _near(self, stacks: Iterable[StackId]) -> list[StackId]:
+        """The others that may be in the asker's cluster."""
+        others = sorted(set(stacks) - {self._asker})
+        return [each for each in others if self._beside(each) is not Answer.NO]
 
     def _wants(self, stack: StackId, claims: Mapping[StackId, Claim]) -> Collection[ObjectRef]:
         if (proposed := self._proposed.get(stack)) is not None:
@@ -168,7 +185,7 @@ class Answers:
 
     def _sharers_behind(self) -> list[StackId]:
         if self._behind is None:
-            sharers = sorted(self._peers.sharing(self._asker))
+            sharers = self._near(self._peers.sharing(self._asker))
             self._behind = [each for each in sharers if not self._is_current(each)]
         return self._behind
 

@@ -18,6 +18,8 @@ class Target(NamedTuple):
 
     namespace: str
     account: str
+    # A Secret that the account reads. Its user then does all else, in the cluster that it names.
+    kubeconfig: str = ""
 
     @property
     def account_ref(self) -> ObjectRef:
@@ -49,9 +51,10 @@ class StackDefinition:
     @classmethod
     def of(cls, stack: StackResource) -> Self:
         spec = stack.spec
+        kubeconfig = spec.cluster.secret_ref.name if spec.cluster else ""
         return cls(
             stack.id,
-            Target(stack.id.namespace, spec.service_account_name),
+            Target(stack.id.namespace, spec.service_account_name, kubeconfig),
             spec.source.path,
             tuple(spec.input_files),
             spec.inputs,

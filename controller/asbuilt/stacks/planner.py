@@ -94,7 +94,7 @@ class StackPlanner:
                 rendering = Rendering(revision, first, stack.settings, files, renderer)
                 return StackPlan.of(planned, rendering)
 
-            return _deferring(make, self._options(revision, answers), answers)
+            return _deferring(make, self._options(stack.definition, revision, answers), answers)
 
     def preview(
         self,
@@ -112,7 +112,9 @@ class StackPlanner:
             self._renderer(stack, clone, clone.mirror.tree(deployed), earlier, veiled=True) as old,
         ):
             options = replace(
-                self._options(head, answers), baseline=old, full=stack.definition.full
+                self._options(stack.definition, head, answers),
+                baseline=old,
+                full=stack.definition.full,
             )
             if stack.definition.observed:
                 is_new = not (old.source.root / old.source.path.lstrip("/")).exists()
@@ -138,14 +140,18 @@ class StackPlanner:
                 plan_destroy(cluster, definition.id, options), Rendering("", "", "")
             )
 
-        return _deferring(make, self._options("", answers), answers)
+        return _deferring(make, self._options(definition, "", answers), answers)
 
     def _secrets(self, definition: StackDefinition) -> list[Manifest]:
         return [self._access.secret(definition.target, name) for name in definition.input_secrets]
 
-    def _options(self, revision: str, answers: Answers) -> PlanOptions:
+    def _cluster_of(self, definition: StackDefinition) -> str:
+        """Another cluster goes by the name of its Secret."""
+        return definition.target.kubeconfig or self._cluster_name
+
+    def _options(self, definition: StackDefinition, revision: str, answers: Answers) -> PlanOptions:
         return PlanOptions(
-            cluster_name=self._cluster_name,
+            cluster_name=self._cluster_of(definition),
             revision=revision,
             wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
             dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,

@@ -20,7 +20,7 @@ from asbuilt.server.pulls.state import Message, OpenState, PullIndex, PullState,
 from asbuilt.server.reconcile.state import RESYNC_SECONDS
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.runtime.queue import Clock
-from asbuilt.server.targets.watches import ObjectWatches
+from asbuilt.server.targets.all_watches import AllWatches, Followed
 
 _CHURN_SECONDS = 300.0  # the least time between two comments that differ only in their pods
 _CHURN_PLAN_SECONDS = 30.0
@@ -37,7 +37,7 @@ class OpenPulls:
         members: Members,
         reviews: ReviewStore,
         index: PullIndex,
-        watches: ObjectWatches,
+        watches: AllWatches,
         metrics: Metrics,
         post: Callable[[PullKey, Message], None],
         clock: Clock,
@@ -204,8 +204,10 @@ class OpenPulls:
     def _follow_new_objects(self, key: PullKey, previews: list[Preview], since: float) -> None:
         """No stack follows these yet, and someone else could create them first."""
         plans = [each.section.plan for each in previews if each.section and each.section.plan]
-        changes = (change for plan in plans for change in plan.objects)
-        refs = [each.ref for each in changes if each.action is Action.CREATE and not each.note]
+        refs: Followed = {
+            plan.stack: [c.ref for c in plan.objects if c.action is Action.CREATE and not c.note]
+            for plan in plans
+        }
         stacks = [plan.stack for plan in plans]
 
         def wake() -> None:

@@ -4,16 +4,17 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from asbuilt.apply.model import ApplyOptions, Event, Outcome, Phase
+from asbuilt.apply.model import ApplyOptions, Event, Outcome, Phase, PlanOutdatedError
 from asbuilt.apply.run import Apply
 from asbuilt.core.durations import seconds
-from asbuilt.instances.fleet import Fleet
+from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
 from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.runtime.inbox import CancelToken
 from asbuilt.server.runtime.leader import Term
+from asbuilt.server.targets.clusters import Locator
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.planner import Access
@@ -38,12 +39,13 @@ class Applying:
         self,
         new_run: NewRun,
         access: Access,
+        locator: Locator,
         term: Term,
         repositories: Repositories,
-        fleet: Fleet,
+        fleet: Instances,
         metrics: Metrics,
     ) -> None:
-        self._new_run, self._access, self._term = new_run, access, term
+        self._new_run, self._access, self._locator, self._term = new_run, access, locator, term
         self._repositories, self._fleet, self._metrics = repositories, fleet, metrics
 
     def run(self, task: ApplyTask, token: CancelToken, on_wait: Callable[[], None]) -> ApplyEnded:
@@ -66,7 +68,10 @@ class Applying:
             on_record=lambda record: self._fleet.track(stack.id, record),
             unreviewed=task.unreviewed,
         )
-        cluster = self._access.cluster(StackDefinition.of(stack).target).guarded(term.check)
+        target = StackDefinition.of(stack).target
+        cluster = self._access.cluster(target).guarded(term.check)
+        if self._locator.locate(stack.id, target) != task.cluster:
+            raise PlanOutdatedError("the kubeconfig has changed since the plan")
         run = self._new_run(cluster, task.planned, options)
         token.on_cancel(run.cancel)
         try:

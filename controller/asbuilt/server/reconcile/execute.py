@@ -9,7 +9,7 @@ from asbuilt.api.stack import APPROVE, APPROVED_BY, FINALIZER, ApplyMode
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import NAMESPACE, SECRET, ObjectRef, StackId, dig
 from asbuilt.core.secret_data import data_of
-from asbuilt.instances.fleet import Fleet
+from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.record.store import head_of
@@ -25,7 +25,8 @@ from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.runtime.queue import Clock
-from asbuilt.server.targets.watches import ObjectWatches
+from asbuilt.server.targets.all_watches import AllWatches
+from asbuilt.server.targets.clusters import Locator
 from asbuilt.stacks.claims import Claim, Claims
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.failures import is_terminal
@@ -42,19 +43,20 @@ class Executor:
         self,
         cluster: Cluster,
         access: Access,
+        locator: Locator,
         repositories: Repositories,
         polling: Polling,
         claims: Claims,
-        watches: ObjectWatches,
+        watches: AllWatches,
         status: StatusWriter,
-        fleet: Fleet,
+        fleet: Instances,
         metrics: Metrics,
         tell: Tell,
         request_replan: Callable[[StackId], None],
         clock: Clock,
     ) -> None:
         self._cluster, self._access, self._status = cluster, access, status
-        self._repositories, self._polling = repositories, polling
+        self._repositories, self._polling, self._locator = repositories, polling, locator
         self._claims, self._watches, self._fleet, self._metrics = claims, watches, fleet, metrics
         self._tell, self._request_replan, self._clock = tell, request_replan, clock
 
@@ -70,11 +72,11 @@ class Executor:
         spec, definition = stack.spec, StackDefinition.of(stack)
         self._set_finalizer(stack, present=spec.deletion_policy == "destroy")
         name = spec.source.secret_ref.name if spec.source.secret_ref else ""
-        names = filter(None, (name, *definition.input_secrets))
+        names = filter(None, (name, definition.target.kubeconfig, *definition.input_secrets))
         refs = [ObjectRef(*SECRET, stack.id.namespace, each) for each in names]
         self._watches.follow(
             (stack.id, "settings"),
-            [definition.target.account_ref, *refs],
+            {None: [definition.target.account_ref, *refs]},
             lambda: self._request_replan(stack.id),
             since=self._clock(),
         )
@@ -106,9 +108,10 @@ class Executor:
         awaited = {ref: exists for each in made.arrivals for ref, exists in each.seen.items()}
         for each in made.arrivals:
             self._tell(each.key, each.outcome, each.done)
+        followed = {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(stack.id)}
         self._watches.follow(
             (stack.id, "objects"),
-            {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(stack.id)},
+            {stack.id: followed},
             lambda: self._request_replan(stack.id),
             since=began,
             with_status=planned.output_sources,
@@ -120,6 +123,10 @@ class Executor:
         self._fleet.track(stack.id, record if record.version else None, observed)
         last = next((each for each in reversed(record.history) if each.outcome == "applied"), None)
         self._metrics.set_stack(stack.id, last_applied=last.time if last else None)
+
+    def not_planned(self, stack: StackResource) -> None:
+        """Even a plan that failed may have shown the others that it is not in their cluster."""
+        self._claims.publish(stack.id, self._claims.of(stack.id))
 
     def passed(self, state: StackState) -> StackState:
         """After a commit that left the stack as it was."""
@@ -152,6 +159,7 @@ class Executor:
         self._claims.publish(stack, None)
         self._watches.forget((stack, "settings"))
         self._watches.forget((stack, "objects"))
+        self._locator.release(stack)
         self._metrics.forget(stack)
 
     def _spread(self, state: StackState, news: News) -> None:

@@ -22,6 +22,8 @@ def why_orphaned(stack: StackResource, *, namespace_is_going: bool) -> str:
         return "the policy is not `destroy`"
     if spec.suspend or spec.apply is ApplyMode.NEVER:
         return "the Stack is suspended, or never applied"
+    if namespace_is_going and spec.cluster:
+        return "the namespace is being deleted, which takes the kubeconfig of their cluster"
     # The account and the record go with the namespace, so to wait for them would wedge it.
     return "the namespace is being deleted, which takes all that is in it" * namespace_is_going
 

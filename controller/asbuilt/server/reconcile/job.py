@@ -126,8 +126,9 @@ class StackJob:
             state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)
         revision, head = _commits(state, repository)
         task = PlanTask(
-            stack, revision, head, state.applied.revision, state.rendering, not state.rerender
-        )
+            stack, revision, head, state.applied.revision, state.rendering, not state.rerender,
+            state.located,
+        )  # fmt: skip
         return replace(state.starting(task), looked_at=(revision, head), rerender=False)
 
     def _look_at_deleted(self, state: StackState, now: float) -> StackState:

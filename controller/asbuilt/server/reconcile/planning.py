@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.stack import ApplyMode
-from asbuilt.core.errors import InputError
+from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import StackId
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.review.arrivals import arrivals
@@ -16,6 +16,7 @@ from asbuilt.server.reconcile.tasks import PlanMade, PlanTask, RenderFailed
 from asbuilt.server.reconcile.verdict import blame
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.targets.clusters import Locator
 from asbuilt.stacks.claims import Answers
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.failures import describe
@@ -27,16 +28,26 @@ class Planning:
     def __init__(
         self,
         planner: StackPlanner,
+        locator: Locator,
         repositories: Repositories,
         reviews: ReviewStore,
         ask: Callable[[StackId], Answers],
         metrics: Metrics,
     ) -> None:
         self._planner, self._repositories, self._reviews = planner, repositories, reviews
-        self._ask, self._metrics = ask, metrics
+        self._locator, self._ask, self._metrics = locator, ask, metrics
 
     def run(self, task: PlanTask) -> PlanMade | RenderFailed:
-        stack, definition = task.stack, StackDefinition.of(task.stack)
+        stack, definition = task.stack.id, StackDefinition.of(task.stack)
+        with blame(ReadyReason.INVALID_SETTINGS):
+            cluster = self._locator.locate(stack, definition.target)
+        made = self._plan(replace(task, reuse=task.reuse and task.located == cluster), definition)
+        if self._locator.locate(stack, definition.target) != cluster:
+            raise TemporaryError("the kubeconfig has changed during the plan")
+        return replace(made, cluster=cluster) if isinstance(made, PlanMade) else made
+
+    def _plan(self, task: PlanTask, definition: StackDefinition) -> PlanMade | RenderFailed:
+        stack = task.stack
         answers = self._ask(stack.id)
         if stack.deleting:
             return PlanMade(self._planner.plan_destroy(definition, answers), answers)

@@ -9,7 +9,7 @@ from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.instances.model import may_own_pods
 from asbuilt.report import impact
-from asbuilt.server.reconcile import finalize
+from asbuilt.server.reconcile import finalize, moves
 from asbuilt.server.reconcile.conclude import conclude
 from asbuilt.server.reconcile.decide import decide, reject
 from asbuilt.server.reconcile.decision import Decision
@@ -49,7 +49,7 @@ class Results:
             state = self._learn(state, task, result, now)
         if isinstance(result, PlanMade) and self._is_outdated(task, result):
             return state.replanning(now)
-        decision = self._decide(state, task, result, now)
+        decision = moves.bound(self._decide(state, task, result, now))
         after = self._executor.carry_out(decision)
         if after.verdict is not state.verdict:
             after = replace(after, judged=task.stack.generation)
@@ -75,9 +75,11 @@ class Results:
         if not isinstance(result, PlanMade):
             error = result.verdict.message if isinstance(result, TaskFailed) else ""
             error = result.message if isinstance(result, RenderFailed) else error
+            self._executor.not_planned(task.stack)
             return replace(state, error=error, rerender=True, answers=None)
         began = now if state.plan_began is None else state.plan_began
         state = replace(state, answers=result.answers or None, plan_seconds=now - began, error="")
+        state = replace(state, located=result.cluster)
         if (planned := result.planned) and not task.stack.deleting:
             state = replace(
                 state,
@@ -107,11 +109,15 @@ class Results:
                 )
                 return reject(stack.spec, state, (message,), reviews, waits, now)
             case PlanMade(planned) if stack.deleting or planned is None:
+                if elsewhere := moves.why_not_destroy(state):
+                    return finalize.failed(state, elsewhere, now)
                 return finalize.decide_destroy(state, planned, now)
             case PlanMade(planned, _, reviews):
                 assert planned
                 waits = self._dependencies(stack, planned.plan.revision)
-                return decide(stack.spec, state, planned, reviews, waits, now)
+                state = moves.admit(state, planned)
+                held = moves.hold(state, planned, reviews, now)
+                return held or decide(stack.spec, state, planned, reviews, waits, now)
             case ApplyEnded(outcome):
                 assert isinstance(task, ApplyTask)
                 end = finalize.conclude_destroy if stack.deleting else conclude

@@ -14,6 +14,7 @@ from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, W
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.runtime.backoff import Backoff
 from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.cluster_id import ClusterId
 from asbuilt.stacks.rendering import Rendering
 
 RESYNC_SECONDS = 600.0
@@ -69,6 +70,9 @@ class StackState:
     spares: bool = False  # objects that it no longer wants are still there
     unpinned: Verdict | None = None  # what to add for a pinned Stack
 
+    cluster: ClusterId | None = None  # where it has been applied; None before the first apply
+    located: ClusterId | None = None  # where its last plan was made
+
     failure: FailedApply | None = None
     approval: Approval | None = None
     deferring_since: float | None = None
@@ -83,7 +87,8 @@ class StackState:
         status = stack.status
         applied = Applied(status.get("appliedRevision") or "", status.get("appliedSettings") or "")
         synced = status.get("lastSync") or ""
-        return cls(stack, status, applied, sync=Sync(synced), synced=synced)
+        cluster = ClusterId.stored(status)
+        return cls(stack, status, applied, sync=Sync(synced), synced=synced, cluster=cluster)
 
     def replanning(self, at: float) -> Self:
         """Of several times, the earliest holds."""

@@ -53,6 +53,7 @@ class StatusWriter:
             "conditions": conditions,
             "appliedRevision": state.applied.revision or None,
             "appliedSettings": state.applied.settings or None,
+            "cluster": state.cluster.for_status() if state.cluster else None,
             "pending": verdict.pending and verdict.pending.model_dump(),
             "lastSync": state.synced or None,
             "claims": state.status.get("claims") if state.contested is None else claims,
@@ -127,7 +128,7 @@ class StatusWriter:
             stack.id,
             ready=verdict.ready,
             held=verdict.reason is ReadyReason.HELD,
-            drifted=verdict.drifted,
+            drifted=None if verdict.reason is ReadyReason.CLUSTER_UNAVAILABLE else verdict.drifted,
             revision=state.applied.revision,
         )
         if not isinstance(spec := stack.parsed, str):

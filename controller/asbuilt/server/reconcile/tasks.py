@@ -13,6 +13,7 @@ from asbuilt.review.arrivals import Arrival
 from asbuilt.review.gate import Reviews
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.cluster_id import HOME, ClusterId
 from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.rendering import Rendering
 
@@ -27,6 +28,7 @@ class PlanTask:
     applied: str = ""
     earlier: Rendering | None = None
     reuse: bool = False  # whether that may stand in for a new render
+    located: ClusterId | None = None  # the cluster that it was rendered for
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +38,7 @@ class ApplyTask:
     reviews: Reviews = field(default_factory=Reviews)
     wait: bool = True
     unreviewed: frozenset[ObjectRef] = frozenset()
+    cluster: ClusterId = HOME  # that the plan was made in
 
 
 class Wake(Enum):
@@ -58,6 +61,7 @@ class PlanMade:
     reviews: Reviews = field(default_factory=Reviews)
     unpinned: StackPlan | str = ""  # for a pinned Stack: the head's plan, or why it has none
     arrivals: tuple[Arrival, ...] = ()  # how merges stand, where another tool deploys them
+    cluster: ClusterId = HOME
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from asbuilt.server.reconcile.tasks import Message, Wake
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Fetched, Listed, Repository
 from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.server.targets.stacks import StackIndex
-from asbuilt.server.targets.watches import ObjectWatches
 
 _BURST_SECONDS = 0.05
 
@@ -23,7 +23,7 @@ class StackTriggers:
         states: StackStates,
         inboxes: Inboxes[StackId, Message],
         repositories: Repositories,
-        watches: ObjectWatches,
+        watches: AllWatches,
     ) -> None:
         self._stacks, self._states, self._inboxes = stacks, states, inboxes
         self._repositories, self._watches = repositories, watches

@@ -9,6 +9,7 @@ from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.stack import Pending
 from asbuilt.plan.model import Plan
 from asbuilt.report.text import text
+from asbuilt.stacks.cluster_id import ClusterAwayError
 from asbuilt.stacks.failures import describe, is_terminal
 
 _MOST_PLAN_CHARACTERS = 48_000
@@ -28,6 +29,8 @@ class Verdict:
     def of_error(cls, error: Exception, reason: ReadyReason) -> "Verdict":
         if isinstance(error, BlamedError):
             return error.verdict
+        if isinstance(error, ClusterAwayError):
+            reason = ReadyReason.CLUSTER_UNAVAILABLE
         return cls(reason, describe(error), stalled=is_terminal(error))
 
     @property

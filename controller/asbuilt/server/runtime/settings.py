@@ -15,3 +15,5 @@ class Settings:
     allow_local_repos: bool = False
     git_timeout: float = 20.0
     mirrors: tuple[tuple[str, str], ...] = ()  # the start of an address, and what replaces it
+    # The login plugins that kubeconfigs may run: a Stack's namespace, and a whole command line.
+    allowed_execs: tuple[tuple[str, tuple[str, ...]], ...] = ()

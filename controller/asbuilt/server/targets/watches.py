@@ -35,8 +35,8 @@ class _Interest:
 
 
 class ObjectWatches:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, namespace: str = "") -> None:
+        self._cluster, self._namespace = cluster, namespace
         self._lock = threading.Lock()
         self._watches: dict[Kind, Watch[_Seen]] = {}
         self._users: dict[Kind, set[Hashable]] = {}
@@ -99,6 +99,7 @@ class ObjectWatches:
             self._cluster,
             kind,
             trim,
+            namespace=self._namespace,
             metadata_only=opaque,
             on_change=self._changed,
             on_state=lambda: self._listed(kind),
