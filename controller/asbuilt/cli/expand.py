@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,7 +54,7 @@ def expansion_of(renderer: "Renderer", flags: Flags, cluster: "Cluster | None") 
     head = git.commit("HEAD")
     if git.is_dirty():  # it will be another commit, and some charts upgrade at each
         head = hashlib.sha1(f"after {head}".encode(), usedforsecurity=False).hexdigest()
-    commits = Commits(Checkout(source, head))
+    commits = Commits(Checkout(_head_source(source), head))
     if flags.base is not None:
         old, commit = _base_source(source, flags.base)
         commits = Commits(commits.head, Checkout(old, commit), git.changed(commit))
@@ -85,6 +86,27 @@ def baseline_of(renderer: "Renderer", base: str) -> "Renderable":
     return Renderer(old, renderer.stack, renderer.inputs, context.facts, context.options)
 
 
+def _head_source(source: "Source") -> "Source":
+    """The tools deploy commits, which have no ignored file and no empty folder."""
+    from asbuilt.git.committable import committable
+
+    if not source.in_git:
+        return source
+    root = committable(source.root, _scratch())
+    if not os.path.lexists(root / source.path):
+        raise InputError(
+            f"{source.path} is empty or ignored by Git, so no commit would have it; "
+            "check the path and .gitignore"
+        )
+    return replace(source, root=root)
+
+
+def _scratch() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="asbuilt-")).resolve()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
 def _base_source(source: "Source", base: str) -> "tuple[Source, str]":
     from asbuilt.git.worktree import Worktree
     from asbuilt.render.source import Source
@@ -97,9 +119,7 @@ def _base_source(source: "Source", base: str) -> "tuple[Source, str]":
             f"--base {base!r} is no commit of this repository; check the name, and in a shallow "
             "clone fetch it first"
         )
-    folder = Path(tempfile.mkdtemp(prefix="asbuilt-")).resolve()
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Source(git.write(commit, folder), source.path), commit
+    return Source(git.write(commit, _scratch()), source.path), commit
 
 
 def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: "Plan") -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from asbuilt.core.errors import InputError
 
 _FOR_FETCHING = r"^(remote\.origin\.url|core\.sshcommand|(http|url|credential)\..*)$"
+_NAMES_AT_ONCE = 500  # a command line has a limit
 
 
 class Worktree:
@@ -33,10 +34,19 @@ class Worktree:
         return full.removeprefix("refs/heads/") if full.startswith("refs/heads/") else ""
 
     def changed(self, commit: str) -> list[str]:
-        """The paths that differ between a commit and the files as they are, ignored ones too."""
+        """The paths that differ between a commit and the files as they would be committed."""
         tracked = self._run("diff", "-z", "--name-only", "--no-renames", commit, "--")
-        others = self._run("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
-        return [name.rstrip("/") for name in (tracked + others).split("\0") if name]
+        others = self.listed("--others", "--exclude-standard")
+        return [name.rstrip("/") for name in (*tracked.split("\0"), *others) if name]
+
+    def listed(self, *options: str) -> list[str]:
+        return [each for each in self._run("ls-files", "-z", *options).split("\0") if each]
+
+    def write_staged(self, names: Sequence[str], folder: Path) -> None:
+        """Writes these files of the index under `folder`, also if a sparse checkout lacks them."""
+        command = ("checkout-index", "--ignore-skip-worktree-bits", f"--prefix={folder}/", "--")
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            self._run(*command, *names[start : start + _NAMES_AT_ONCE])
 
     def write(self, commit: str, folder: Path) -> Path:
         """Writes the commit's files under `folder`, and gives their root."""
