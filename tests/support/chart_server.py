@@ -43,16 +43,16 @@ class ChartServer(ThreadingHTTPServer):
     def publish(self, name, version, files):
         """Gives the digest of its OCI manifest."""
         metadata = json.dumps({"apiVersion": "v2", "name": name, "version": version})
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w") as tar:
-            for path, text in ({"Chart.yaml": metadata} | files).items():
-                data = text.encode() if isinstance(text, str) else text
-                member = tarfile.TarInfo(f"{name}/{path}")
-                member.size = len(data)
-                tar.addfile(member, io.BytesIO(data))
-        layer = self._stored(_CONTENT, gzip.compress(packed.getvalue(), mtime=0))
-        config = self._stored(_CONFIG, metadata.encode())
-        manifest = {"schemaVersion": 2, "config": config, "layers": [layer]}
+        inside = {
+            f"{name}/{path}": text for path, text in ({"Chart.yaml": metadata} | files).items()
+        }
+        return self.push(name, version, {_CONTENT: packed(inside)}, metadata)
+
+    def push(self, name, version, layers, config="{}", **more):
+        """Any OCI artifact, from the bytes of its layers by their media types."""
+        stored = [self._stored(*each) for each in layers.items()]
+        config, layer = self._stored(_CONFIG, config.encode()), stored[0]
+        manifest = {"schemaVersion": 2, "config": config, "layers": stored} | more
         digest = self._stored(_MANIFEST, json.dumps(manifest).encode())["digest"]
         self.charts.setdefault(name, {})[version] = digest, layer["digest"]
         return digest
@@ -82,6 +82,17 @@ class ChartServer(ThreadingHTTPServer):
     def _stored(self, media_type, data):
         self.blobs[_digest(data)] = data
         return {"mediaType": media_type, "digest": _digest(data), "size": len(data)}
+
+
+def packed(files):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, text in files.items():
+            data = text.encode() if isinstance(text, str) else text
+            member = tarfile.TarInfo(path)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return gzip.compress(archive.getvalue(), mtime=0)
 
 
 def _digest(data):

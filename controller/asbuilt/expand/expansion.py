@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
+from asbuilt.core import parallel
 from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.hashing import canonical
 from asbuilt.core.objects import Kind, ObjectRef, StackId
-from asbuilt.expand import entry_path, inherited
+from asbuilt.expand import entry_path, inherited, skipping
 from asbuilt.expand.followers import FOLLOWERS
 from asbuilt.expand.objects import Live
 from asbuilt.expand.origins import Origins
+from asbuilt.expand.outlines import Outline
 from asbuilt.expand.questions import Surroundings
 from asbuilt.expand.repositories import Repositories
 from asbuilt.expand.scope import Follower
@@ -28,7 +31,7 @@ def expand(
 ) -> Expansion:
     """Raises only if the path itself does not render, or the cluster does not answer."""
     around = Surroundings(settings, Live(settings.cluster), Repositories(settings))
-    shared = Shared(around, followers, commits.changed)
+    shared = Shared(around, followers, commits.changed, compares=bool(commits.base))
     root, base = entry_path.rendered(commits.head, settings), None
     if root.problems:
         raise InputError(root.problems)
@@ -42,7 +45,8 @@ def expand(
     while True:
         for walk in filter(None, (base, both.head)):
             walk.settle()
-        if not (more := set(both.to_open()) - shared.opened):
+        # Suppliers come first, since what they render can decide whether another has changed.
+        if not (more := set(both.suppliers()) or set(both.to_open())):
             return both.expansion()
         shared.opened.update(more)
 
@@ -61,22 +65,45 @@ class _Comparison:
     def _origins(self) -> tuple[Origins, Origins | None]:
         return Origins(self.head), Origins(self.base) if self.base else None
 
+    def _closed(self) -> Iterator[Node]:
+        """Those that could be rendered, and are not."""
+        for node in (*self._old.values(), *self.head.nodes.values()):
+            if not node.recipe or node.recipe.elsewhere or node.rendered:
+                continue
+            if node.ref not in self.shared.opened and not self._is_covered(node.ref):
+                yield node
+
+    def suppliers(self) -> Iterator[ObjectRef]:
+        """Those in this checkout that may have an object which another one reads or drops."""
+        spared = [node for node in self._closed() if node.needs_render]
+        if spared and self.base:
+            kinds = skipping.sought_kinds(self.head, self.base)
+            yield from (node.ref for node in spared if node.may_hold(kinds))
+
     def to_open(self) -> Iterator[ObjectRef]:
         lacking = any(
             not each.recipe and each.questions.missed for each in self.head.nodes.values()
         )
-        for ref, node in (*self._old.items(), *self.head.nodes.items()):
-            if not node.recipe or node.needs_render or self._is_covered(ref):
-                continue
-            may_supply = lacking and node.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION
-            if may_supply or not self._is_unchanged(ref) or self._may_lead_here(node):
-                yield ref
+        foreign: dict[ObjectRef, Node] = {}
+        for node in self._closed():
+            builds = node.recipe and node.recipe.rules.tool is Tool.FLUX_KUSTOMIZATION
+            may_supply = lacking and builds and not node.needs_render
+            if may_supply or not self._is_unchanged(node.ref) or self._may_lead_here(node):
+                yield node.ref
+            elif node.questions.gave_other and self.shared.changed:
+                foreign[node.ref] = node
+        live, kinds = self.shared.around.live, self.shared.followers
+        hiding = parallel.each(
+            lambda node: skipping.may_hide_deployers(node, live, kinds), list(foreign.values())
+        )
+        yield from compress(foreign, hiding)
 
     def _may_lead_here(self, node: Node) -> bool:
-        """Whether a remote chart is given our address, and so may make deployers that use it."""
-        if not node.recipe or node.questions.gave_checkout:
-            return False
-        return self.shared.around.repositories.are_named_in(node.inputs.decode())
+        """Whether a chart is given a deployer to make, or our address to make one with."""
+        if any(map(Outline(node.inputs).may_hold, self.shared.followers)):
+            return True
+        repositories = self.shared.around.repositories
+        return not node.questions.gave_checkout and repositories.are_named_in(node.inputs.decode())
 
     def expansion(self) -> Expansion:
         stacks, unchanged, elsewhere = list(self._path_itself()), [], {}

@@ -92,19 +92,9 @@ class Fetcher:
                 git.fetch("--depth=1", url, name or commit)
                 commit = git.run("rev-parse", "FETCH_HEAD^{commit}").strip()
             if not (place := place_of(commit)).is_dir():
-                files = git.check_out(commit)
-                with contextlib.suppress(FileExistsError):
-                    _move(files, place)
-                self._drop_unused()
+                keep(git.check_out(commit), place)
         place.touch()
         return Fetched(place, commit)
-
-    def _drop_unused(self) -> None:
-        for entry in self._cache.iterdir():
-            with contextlib.suppress(OSError):  # another process may be at it too
-                if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    # Renamed first, so that half of a tree is never taken for all of it.
-                    shutil.rmtree(entry.rename(entry.with_suffix(".old")))
 
 
 class _Git:
@@ -162,12 +152,18 @@ def _credentials(login: Mapping[str, str]) -> Credentials:
     )
 
 
-def _move(files: Path, place: Path) -> None:
+def keep(files: Path, place: Path) -> None:
+    """Moves them into the cache, and drops what has long gone unused there."""
     try:
         files.rename(place)
     except OSError:
         if not place.is_dir():  # or else another process was quicker
             raise
+    for entry in place.parent.iterdir():
+        with contextlib.suppress(OSError):  # another process may be at it too
+            if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                # Renamed first, so that half of a tree is never taken for all of it.
+                shutil.rmtree(entry.rename(entry.with_suffix(".old")))
 
 
 def _resolved(listing: str, ref: GitRef) -> tuple[str, str]:

@@ -24,6 +24,8 @@ def rules(ref: ObjectRef, head: Walk, base: Walk | None, *, touched: bool) -> Ru
             return replace(old.rules, prune=False)
         goes = _with_parents(replace(old.rules, manual=False), _staying(ref, head, base))
         return replace(goes, prune=_objects_go(ref, head, base))
+    if old and now and before and now.rendered and before.rendered and not before.problems:
+        old, new = (each.fetched() if each.fetched else each for each in (old, new))
     found = new.rules
     if old and (old.installation, old.rules.release) != (new.installation, new.rules.release):
         found = replace(found, reinstall=_REINSTALL)

@@ -6,6 +6,7 @@ from typing import Self
 
 from asbuilt.core.errors import InputError, Notice, Origin
 from asbuilt.core.objects import Json, Manifest, ObjectRef
+from asbuilt.expand.outlines import Outline
 from asbuilt.plan.deployer import Rules
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Revisions
@@ -27,7 +28,7 @@ Deployer = Found  # of a kind that has a follower
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """What one deployer deploys. Making it fetches nothing and renders nothing."""
+    """What one deployer deploys. Making it renders nothing, and as a rule fetches nothing."""
 
     # All that decides the objects, but for the files of this checkout. It is only compared.
     inputs: Json = field(repr=False)
@@ -45,6 +46,10 @@ class Recipe:
     # What names the installation. When this changes, the tool removes it and installs anew.
     installation: Json = None
     cascade: bool = True  # its objects go when the deployer itself is deleted
+    # What spares a render, if it gives anything. It may fetch, and what it reads counts as read.
+    outline: Callable[[], Outline | None] = field(default=lambda: None, repr=False)
+    # The same recipe, where only fetched files tell its true `trigger` and `installation`.
+    fetched: "Callable[[], Recipe] | None" = field(default=None, repr=False)
 
     @classmethod
     def not_here(cls, why: str) -> Self:

@@ -27,6 +27,10 @@ class Entry:
     twins: dict[Variant, Manifest | None] = field(default_factory=dict, repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
+    @property
+    def is_live(self) -> bool:
+        return self.found.origin == _IN_THE_CLUSTER
+
     def seen(self, variant: Variant) -> Found:
         if (twin := self.twins.get(variant, self.found.manifest)) is None:
             raise InputError(f"a sensitive or unknown value reaches the name of {self.found.ref}")

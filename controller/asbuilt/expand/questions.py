@@ -13,7 +13,7 @@ from asbuilt.core.secret_data import data_of, text_of
 from asbuilt.expand.model import Found
 from asbuilt.expand.objects import Entry, Live
 from asbuilt.expand.repositories import Here, Repositories
-from asbuilt.expand.scope import FindLogin, GitRef, ReadLogin, Repository
+from asbuilt.expand.scope import FindLogin, GitRef, OciRef, ReadLogin, Repository
 from asbuilt.expand.secret_values import SecretValues
 from asbuilt.expand.settings import Settings
 from asbuilt.render.draft import Variant
@@ -56,7 +56,9 @@ class Questions:
         self._variant, self._merged = variant, merged
         self._asked: list[tuple[Callable[[], list[Entry]], Answer]] = []
         self.destination = around.settings.destination
-        self.gave_checkout = False
+        self.gave_checkout = self.gave_other = self.gave_artifact = False
+        self._named: set[ObjectRef] = set()
+        self._listed: set[Kind] = set()
 
     @property
     def used(self) -> list[Entry]:
@@ -66,10 +68,21 @@ class Questions:
     def missed(self) -> bool:
         return any(not answer for _, answer in self._asked)
 
+    @property
+    def sought(self) -> set[Kind]:
+        """The kinds for which more renders could give another answer."""
+        answers = ((ref, _answer(partial(self._objects.one, ref))) for ref in self._named)
+        return self._listed | {
+            ref.type
+            for ref, found in answers
+            if isinstance(found, str) or all(each.is_live for each in found)
+        }
+
     def still_hold(self) -> bool:
         return all(_answer(question) == answer for question, answer in self._asked)
 
     def find(self, ref: ObjectRef) -> Found | None:
+        self._named.add(ref)
         found = self._ask(partial(self._objects.one, ref))
         return _without_data(found[0].seen(self._variant)) if found else None
 
@@ -77,6 +90,7 @@ class Questions:
         return self._ask(partial(self._objects.one, ref))[0].seen(self._variant)
 
     def find_all(self, kind: Kind, namespace: str) -> list[Found]:
+        self._listed.add(kind)
         found = self._ask(partial(self._objects.all, kind, namespace))
         return [_without_data(each.seen(self._variant)) for each in found]
 
@@ -88,12 +102,13 @@ class Questions:
         return _without_data(entry.found) if entry else None
 
     def secret(self, namespace: str, name: str) -> SecretValues | None:
-        ref = ObjectRef(*SECRET, namespace, name)
+        self._named.add(ref := ObjectRef(*SECRET, namespace, name))
         found = self._ask(partial(self._objects.one, ref))
         return _values(found[0], self._around.settings.options.veiled) if found else None
 
     def login(self, namespace: str, name: str, url: str) -> ReadLogin:
         around = self._around
+        self._named.add(ref := ObjectRef(*SECRET, namespace, name))
         if self._merged:
             around.merged_logins.add((namespace, name, url))
 
@@ -102,7 +117,6 @@ class Questions:
             known = (namespace, name, url) in around.merged_logins
             if around.settings.options.veiled and not known:
                 return {}
-            ref = ObjectRef(*SECRET, namespace, name)
             for ask in (partial(self._objects.one, ref), partial(_live, around.live, ref)):
                 if isinstance(found := _answer(ask), list) and found:
                     values = _values(found[0], veiled=False)
@@ -115,7 +129,17 @@ class Questions:
     def repository(
         self, url: str, ref: GitRef, origin: Origin, login: FindLogin = lambda: None
     ) -> Repository:
-        return self._around.repositories.other(url, ref, origin, login) or self.checkout()
+        other = self._around.repositories.other(url, ref, origin, login)
+        self.gave_other |= bool(other)
+        return other or self.checkout()
+
+    def artifact(
+        self, url: str, ref: OciRef, origin: Origin, login: ReadLogin | None
+    ) -> Repository:
+        if not (other := self._around.repositories.artifact(url, ref, origin, login)):
+            return self.checkout()
+        self.gave_other = self.gave_artifact = True
+        return other
 
     def checkout(self) -> Repository:
         self.gave_checkout = True

@@ -3,18 +3,22 @@
 import contextlib
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json
 from asbuilt.core.urls import split_url
 from asbuilt.expand.fetching import Fetched, Fetcher
-from asbuilt.expand.scope import FindLogin, GitRef
+from asbuilt.expand.scope import FindLogin, GitRef, OciRef, ReadLogin
 from asbuilt.expand.settings import Checkout, Settings
 from asbuilt.git.identity import RepositoryId
 from asbuilt.render.context import Context
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.source import Source, Tree
+
+if TYPE_CHECKING:
+    from asbuilt.expand.oci import Puller
 
 
 class Here:
@@ -74,7 +78,7 @@ class Repositories:
 
     def other(self, url: str, ref: GitRef, origin: Origin, login: FindLogin) -> Other | None:
         """None if this checkout is meant."""
-        own = bool(self._own & {_identity(url), _identity(self._settings.options.mirrored(url))})
+        own = self._is_own(url)
         if own and not ref.pick and ref.name in self._own_refs:
             return None
         # Asked now, also of one that is never fetched: the base says where a login may go.
@@ -87,6 +91,28 @@ class Repositories:
             return self._fetcher.remote(url, ref, read(url) if read else {})
 
         return Other([digest(url), ref.name], fetch, origin)
+
+    def artifact(
+        self, url: str, ref: OciRef, origin: Origin, login: ReadLogin | None
+    ) -> Other | None:
+        """None if this checkout is meant."""
+        if ref.moves and self._is_own(url):
+            return None
+        puller = self._puller
+
+        def fetch() -> Fetched:
+            return puller.pull(url, ref, login(url) if login else {})
+
+        return Other([digest(url), ref.identity], fetch, origin)
+
+    @cached_property
+    def _puller(self) -> "Puller":
+        from asbuilt.expand.oci import Puller  # its HTTP client is slow to load
+
+        return Puller(self._settings, self._is_own)
+
+    def _is_own(self, url: str) -> bool:
+        return bool(self._own & {_identity(url), _identity(self._settings.options.mirrored(url))})
 
     def are_named_in(self, text: str) -> bool:
         """By its own path, or by an address that a mirror may turn into its own."""

@@ -1,5 +1,6 @@
 """What a follower may ask while it resolves a deployer."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
@@ -23,8 +24,23 @@ class GitRef(NamedTuple):
     pick: Callable[[list[str]], str | None] | None = None
 
 
+class OciRef(NamedTuple):
+    name: str  # a tag, a digest, or the range and filter that `pick` stands for
+    pick: Callable[[list[str]], str | None] | None = None
+    media_type: str = ""  # of the layer with the files. Empty for the first one
+
+    @property
+    def identity(self) -> Json:
+        return [self.name, self.media_type]
+
+    @property
+    def moves(self) -> bool:
+        """Whether it is a tag such as `latest` or `main`, and no version."""
+        return not (self.pick or re.match(r"sha256:|v?[0-9]+\.[0-9]|.*[0-9a-f]{7}", self.name))
+
+
 class Repository(Protocol):
-    """A Git repository at one ref. Only `tree` and `commit` fetch."""
+    """A Git repository or an OCI artifact, at one ref. Only `tree` and `commit` fetch."""
 
     @property
     def here(self) -> bool:
@@ -68,6 +84,11 @@ class Scope(Protocol):
     ) -> Repository:
         """This checkout if `url` and `ref` mean it, and otherwise one to be fetched. `login` is
         asked only where the user's own logins do not serve."""
+
+    def artifact(
+        self, url: str, ref: OciRef, origin: Origin, login: ReadLogin | None
+    ) -> Repository:
+        """This checkout if `url` is said to mean it and `ref` moves, else one to be fetched."""
 
     def checkout(self) -> Repository:
         """This checkout, whatever its address."""

@@ -1,8 +1,8 @@
 """Follows the deployers of one commit, to any depth."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import InputError, Problem
@@ -11,6 +11,7 @@ from asbuilt.core.objects import Kind, ObjectRef, StackId
 from asbuilt.expand import renders, settings
 from asbuilt.expand.model import Recipe
 from asbuilt.expand.objects import Entry
+from asbuilt.expand.outlines import Outline
 from asbuilt.expand.questions import Questions, Surroundings
 from asbuilt.expand.renders import RecipeDrafter, Rendered
 from asbuilt.expand.repositories import Here
@@ -32,6 +33,7 @@ class Node:
     inputs: bytes = b""  # the recipe's, as JSON: to Python, `true` equals 1
     rendered: Rendered | None = None
     problems: tuple[Problem, ...] = ()
+    outline: Callable[[], Outline | None] = lambda: None
 
     @property
     def ref(self) -> ObjectRef:
@@ -39,8 +41,12 @@ class Node:
 
     @property
     def needs_render(self) -> bool:
-        """Whether only a render tells what it reads of this checkout, and what deployers it has."""
+        """Whether its recipe leaves open what it reads of this checkout, and what it holds."""
         return bool(self.recipe and self.recipe.files is None and self.questions.gave_checkout)
+
+    def may_hold(self, kinds: Collection[Kind]) -> bool:
+        outline = self.outline()
+        return outline is None or any(map(outline.may_hold, kinds))
 
     @property
     def is_suspended(self) -> bool:
@@ -58,6 +64,7 @@ class Shared:
     around: Surroundings
     followers: Mapping[Kind, Follower]
     changed: Collection[str]
+    compares: bool = False  # there is a base, so some deployers may be skipped
     # Those to render though they need not hold deployers, such as a chart that has changed.
     opened: set[ObjectRef] = field(default_factory=set)
     renders: dict[tuple[ObjectRef, str], list[Rendered]] = field(default_factory=dict)
@@ -157,6 +164,7 @@ class Walk:
                 raise InputError(f"it is nested past the limit of {settings.DEPTH} deployers")
             recipe = self._shared.followers[ref.type](deployer, questions)
             node.inputs, node.recipe = canonical(recipe.inputs), recipe
+            node.outline = cache(partial(_outline, recipe))
         except Exception as error:
             node.problems = renders.problems_of(error)
         return node
@@ -164,7 +172,10 @@ class Walk:
     def _is_due(self, node: Node) -> bool:
         if not node.recipe or node.recipe.elsewhere:
             return False
-        return node.needs_render or node.ref in self._shared.opened
+        shared = self._shared
+        if node.ref in shared.opened:
+            return True
+        return node.needs_render and (not shared.compares or node.may_hold(shared.followers))
 
     def _render(self, node: Node) -> None:
         shared, source, ref, recipe = self._shared, self.checkout.source, node.ref, node.recipe
@@ -211,6 +222,14 @@ class Walk:
             for entry in objects:
                 self.objects.setdefault(entry.found.ref, entry)
             yield from new
+
+
+def _outline(recipe: Recipe) -> Outline | None:
+    try:
+        return recipe.outline()
+    except Exception as error:
+        renders.problems_of(error)
+        return None  # the render will say what is wrong
 
 
 def _may_work_now(node: Node) -> bool:

@@ -1,15 +1,20 @@
-"""One question to a registry that speaks the OCI distribution protocol."""
+"""Questions to a registry that speaks the OCI distribution protocol."""
 
 import ipaddress
 import re
 import ssl
+import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Self
 
 import httpx
+import orjson
 
 from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.limits import MIB
 
 DOCKER_HUB = "docker.io"
 
@@ -26,6 +31,8 @@ _MANIFESTS = (
     "application/vnd.docker.distribution.manifest.v2+json"
 )
 _MOST_REDIRECTS = 3
+_MOST_PAGES, _PAGE_BYTES = 100, 4 * MIB
+_READ_SECONDS = 120
 
 
 class NoAnswerError(AsbuiltError):
@@ -71,7 +78,7 @@ class Registries:
         if image.host in self._down:
             raise NoAnswerError(self._down[image.host])
         try:
-            response = self._manifest(image, login)
+            response = self._ask("HEAD", image, f"manifests/{image.version}", login)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             self._down[image.host] = f"cannot reach {image.host}: {error or 'it timed out'}"
             raise NoAnswerError(self._down[image.host]) from error
@@ -82,19 +89,58 @@ class Registries:
             raise NoAnswerError(f"{image.host} refuses {who}, or has no such repository")
         raise NoAnswerError(f"{image.host} answers {response.status_code}")
 
+    def read(self, image: Image, path: str, login: Login | None, most: int) -> bytes:
+        """`path` is within the image's repository, and `most` is in bytes."""
+        return self._read(image, path, login, most)[0]
+
+    def tags(self, image: Image, login: Login | None) -> list[str]:
+        found: list[str] = []
+        query = "n=1000"
+        for _ in range(_MOST_PAGES):
+            body, response = self._read(image, f"tags/list?{query}", login, _PAGE_BYTES)
+            try:
+                found += map(str, orjson.loads(body)["tags"] or ())
+            except (ValueError, KeyError, TypeError):
+                raise NoAnswerError(f"{image.host} gives no list of tags") from None
+            if not (query := response.links.get("next", {}).get("url", "").partition("?")[2]):
+                return found
+        raise NoAnswerError(f"it has more than {_MOST_PAGES} pages of tags; name one tag")
+
+    def _read(
+        self, image: Image, path: str, login: Login | None, most: int
+    ) -> tuple[bytes, httpx.Response]:
+        body, deadline = bytearray(), time.monotonic() + _READ_SECONDS
+        try:
+            with closing(self._ask("GET", image, path, login)) as response:
+                if response.status_code != 200:
+                    what = path.partition("?")[0]
+                    raise NoAnswerError(
+                        f"{image.host} answers {response.status_code} for {what}; check the "
+                        "address, the ref and the login"
+                    )
+                for chunk in response.iter_raw():
+                    body += chunk
+                    if len(body) > most or time.monotonic() > deadline:
+                        limit = f"{most / MIB:g} MiB, or of {_READ_SECONDS} s"
+                        raise NoAnswerError(f"the download is past the limit of {limit}")
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise NoAnswerError(f"cannot reach {image.host}: {error or 'it timed out'}") from error
+        return bytes(body), response
+
     def close(self) -> None:
         self._http.close()
 
-    def _manifest(self, image: Image, login: Login | None) -> httpx.Response:
+    def _ask(self, method: str, image: Image, path: str, login: Login | None) -> httpx.Response:
+        send = partial(self._send, method)
         host = "registry-1.docker.io" if image.host == DOCKER_HUB else image.host
-        url = httpx.URL(f"https://{host}/v2/{image.repository}/manifests/{image.version}")
+        url = httpx.URL(f"https://{host}/v2/{image.repository}/{path}")
         try:
-            response = self._head(url)
+            response = send(url)
         except httpx.ConnectError:
             if not _is_loopback(url):  # container runtimes make the same exception
                 raise
             url = url.copy_with(scheme="http")
-            response = self._head(url)
+            response = send(url)
         if response.status_code != 401:
             return response
         if response.url.netloc != url.netloc:
@@ -102,7 +148,7 @@ class Registries:
         scheme, _, rest = response.headers.get("WWW-Authenticate", "").partition(" ")
         basic = httpx.BasicAuth(login.username, login.password) if login else None
         if scheme.lower() != "bearer":
-            return self._head(response.url, auth=basic) if basic else response
+            return send(response.url, auth=basic) if basic else response
         challenge = dict(re.findall(r'(\w+)="([^"]*)"', rest.partition(",Basic ")[0]))
         query = {
             "service": challenge.get("service", ""),
@@ -121,14 +167,24 @@ class Registries:
                 raise ValueError
         except (ValueError, KeyError, AttributeError, TypeError):
             raise NoAnswerError(f"{image.host} gives no token") from None
-        return self._head(response.url, {"Authorization": f"Bearer {token}"})
+        return send(response.url, {"Authorization": f"Bearer {token}"})
 
-    def _head(
-        self, url: httpx.URL, headers: dict[str, str] | None = None, auth: httpx.Auth | None = None
+    def _send(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: dict[str, str] | None = None,
+        auth: httpx.Auth | None = None,
     ) -> httpx.Response:
+        """The body is left unread, and only if it is the one that was asked for."""
         for _ in range(_MOST_REDIRECTS + 1):
-            sent = {"Accept": _MANIFESTS, **(headers or {})}
-            response = self._http.request("HEAD", self._checked(url), headers=sent, auth=auth)
+            sent = {"Accept": _MANIFESTS, "Accept-Encoding": "identity", **(headers or {})}
+            request = self._http.build_request(method, self._checked(url), headers=sent)
+            response = self._http.send(request, auth=auth, stream=True)
+            if method == "HEAD":
+                response.read()
+            elif response.status_code != 200:
+                response.close()
             if not response.next_request:
                 break
             if response.next_request.url.netloc != url.netloc:

@@ -61,9 +61,8 @@ def test_a_commit_is_downloaded_once(tmp_path, server):
     assert counts == [1, 1]
 
 
-def test_what_is_the_same_at_the_base_is_not_fetched(tmp_path, server):
-    edits = {"cluster/own.yaml": config_map()}
-    expansion = expanded(tmp_path, shop("main"), edits, options=through(server))
+def test_nothing_is_fetched_where_no_file_has_changed(tmp_path, server):
+    expansion = expanded(tmp_path, shop("main"), {}, options=through(server))
     assert ([ref.name for ref in expansion.unchanged], server.fetches) == (["shop"], 0)
 
 

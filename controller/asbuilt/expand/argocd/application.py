@@ -39,6 +39,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
         files=inputs.files(located, deployer.ref.name, application),
         warnings=() if elsewhere else _unread(ignored, policy, deployer.origin),
         elsewhere=elsewhere,
+        outline=partial(inputs.outline, located, deployer.ref.name),
         cascade=cascade and "Delete=false" not in policy.sync_options,
     )
 

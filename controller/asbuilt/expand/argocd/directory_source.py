@@ -36,6 +36,14 @@ def read(tree: Tree, folder: Path, options: spec.Directory, warnings: list[Notic
     return found
 
 
+def texts(tree: Tree, folder: Path, options: spec.Directory) -> list[bytes] | None:
+    """Of the files that `read` would parse. None if there is Jsonnet among them."""
+    paths = {name: tree.resolve(folder, name) for name in _names(tree, folder, options)}
+    if any(name.endswith(".jsonnet") for name in paths):
+        return None
+    return [tree.read(path) for path in paths.values() if path.is_file()]
+
+
 def _names(tree: Tree, folder: Path, options: spec.Directory) -> Iterator[str]:
     if options.recurse:
         names = [str(path.relative_to(folder)) for path in files_under(tree, folder)]

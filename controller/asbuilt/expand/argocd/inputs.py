@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from asbuilt.core.hashing import canonical, digest
 from asbuilt.core.objects import Json
-from asbuilt.expand import chart_files
-from asbuilt.expand.argocd import helm_source, sources, spec
+from asbuilt.expand import chart_files, outlines
+from asbuilt.expand.argocd import directory_source, helm_source, kustomize_source, sources, spec
 from asbuilt.expand.argocd.sources import Located
 from asbuilt.expand.argocd.variables import REVISION
 from asbuilt.render.files_read import FilesRead
@@ -50,6 +50,37 @@ def files(located: Sequence[Located], name: str, application: spec.Application) 
         if any(b"repourl" in text.lower() for text in texts):
             return None
     return FilesRead()
+
+
+def outline(located: Sequence[Located], name: str) -> outlines.Outline | None:
+    texts: list[bytes] = []
+    options = []
+    for each in filter(lambda each: each.renders, located):
+        if not each.repository:
+            return None
+        tree = each.repository.tree()
+        folder = sources.folder_of(tree, each.source)
+        options.append(written := sources.overridden(tree, folder, each.written, name))
+        source = spec.parsed(spec.Source, written, "source")
+        match sources.tool_of(tree, folder, source):
+            case "directory":
+                found = directory_source.texts(tree, folder, source.directory or spec.Directory())
+            case "kustomize":
+                found = kustomize_source.texts(tree, folder, source.kustomize or spec.Kustomize())
+            case _:  # enough only where nothing but deployers is looked for
+                helm = source.helm or spec.Helm()
+                alone = not (
+                    helm.value_files or helm.file_parameters or any(map(_is_here, located))
+                )
+                found = [] if alone and chart_files.of(tree, tree.name(folder)) else None
+        if found is None:
+            return None
+        texts += found
+    return outlines.of(texts, options)
+
+
+def _is_here(located: Located) -> bool:
+    return bool(located.repository and located.repository.here)
 
 
 def _written(located: Located, name: str) -> Json:

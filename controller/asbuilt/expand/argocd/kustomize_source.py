@@ -7,13 +7,14 @@ from pathlib import Path
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json, Manifest
 from asbuilt.core.yaml import dump, load_one
+from asbuilt.expand import outlines
 from asbuilt.expand.argocd import spec
 from asbuilt.expand.argocd.helm_source import kube_version
 from asbuilt.render.context import Context
 from asbuilt.render.helm.template import Flags
 from asbuilt.render.kustomize import Kustomization
 from asbuilt.render.kustomize_survey import key_of
-from asbuilt.render.source import KUSTOMIZATIONS
+from asbuilt.render.source import KUSTOMIZATIONS, Tree
 
 Substitute = Callable[[str], str]
 
@@ -27,7 +28,21 @@ _KEEP = "*"
 def kustomization(
     context: Context, folder: Path, options: spec.Kustomize, substitute: Substitute
 ) -> Kustomization:
-    tree, written = context.tree, {}
+    written = _written(context.tree, folder, options, substitute)
+    helm = Flags(kube_version(context, options.kube_version), tuple(options.api_versions))
+    return Kustomization(context, folder, None, written, helm)
+
+
+def texts(tree: Tree, folder: Path, options: spec.Kustomize) -> list[bytes] | None:
+    """Of all the files that a build would read. None if only the build tells."""
+    files = outlines.kustomize_files(tree, folder, _written(tree, folder, options, str))
+    return list(files.values()) if files else None
+
+
+def _written(
+    tree: Tree, folder: Path, options: spec.Kustomize, substitute: Substitute
+) -> dict[Path, bytes]:
+    written = {}
     if file := tree.first(folder, KUSTOMIZATIONS):
         if options.ignore_missing_components:
             there = [each for each in options.components if tree.resolve(folder, each).exists()]
@@ -40,8 +55,7 @@ def kustomization(
             raise InputError(Problem(message, Origin(tree.name(file)))) from None
         if after != before:
             written[file] = dump(after).encode()
-    helm = Flags(kube_version(context, options.kube_version), tuple(options.api_versions))
-    return Kustomization(context, folder, None, written, helm)
+    return written
 
 
 def edited(kustomization: Manifest, options: spec.Kustomize, substitute: Substitute) -> Manifest:

@@ -7,6 +7,7 @@ from pathlib import Path
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import dump, load_one
+from asbuilt.expand import outlines
 from asbuilt.expand.flux import encrypted, specs
 from asbuilt.expand.flux.artifacts import Contents
 from asbuilt.expand.flux.places import NOTING, Places
@@ -34,6 +35,18 @@ def built(
             Problem(each.message, each.origin and contents.placed(each.origin))
             for each in error.problems
         ) from None
+
+
+def texts_read(contents: Contents, spec: specs.Kustomization, origin: Origin) -> list[bytes] | None:
+    """Of all the files that a build would read. None if only the build tells."""
+    folder = contents.find(spec.path, origin)
+    file = _kustomization_in(contents, folder)
+    edited = dump(_edited(contents, folder, file, spec, origin)).encode()
+    written = {file or folder / KUSTOMIZATIONS[0]: edited}
+    files = outlines.kustomize_files(contents.tree, folder, written)
+    if files and all(contents.holds(contents.tree.name(path)) for path in files):
+        return list(files.values())
+    return None
 
 
 def with_edits(kustomization: dict[str, Json], edits: specs.Edits) -> dict[str, Json]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import Json, ObjectRef, dig
@@ -31,6 +31,8 @@ class Chart:
     version: Json  # Flux upgrades when this changes; None if that cannot be told
     load: Callable[[Context, list[Notice]], tuple[Files, str]] = field(repr=False)  # and its label
     files: FilesRead | None = field(default_factory=FilesRead)
+    # For one in another repository, whose name and version are a guess until it is fetched.
+    fetched: "Callable[[], Chart] | None" = field(default=None, repr=False)
 
 
 def chart_of(spec: specs.HelmRelease, release: Found, scope: Scope) -> Chart:
@@ -87,6 +89,9 @@ def _of_spec(spec: specs.HelmChart, own: ObjectRef, user: Found, scope: Scope) -
 
 def _of_oci(source: Found, scope: Scope) -> Chart:
     spec = specs.OciRepository.of(source)
+    if spec.ref.semver_filter:
+        message = f"{source.ref}: spec.ref.semverFilter is not supported for a chart"
+        raise InputError(Problem(message, source.origin))
     repo, _, name = spec.url.rstrip("/").rpartition("/")
     version = spec.ref.digest or spec.ref.semver or spec.ref.tag.replace("_", "+")
     tracked = not controllers.helm_gate(scope, "DisableChartDigestTracking")
@@ -144,19 +149,26 @@ def _of_artifact(
         return with_build(files, ".".join(filter(None, build))), tree.name(path)
 
     identity = [artifact.identity, spec.plain()]
-    if not artifact.here:
-        return Chart(spec.chart.rstrip("/").rpartition("/")[2], identity, identity, load)
+    described = partial(_described, artifact, spec, Chart("", identity, None, load, None), origin)
+    if artifact.here:
+        return described()
+    folder = spec.chart.rstrip("/").rpartition("/")[2]
+    return Chart(folder, identity, identity, load, fetched=described)
+
+
+def _described(artifact: Artifact, spec: specs.HelmChart, chart: Chart, origin: Origin) -> Chart:
+    """`chart`, with what its files say of it."""
     with artifact.open(None) as contents:
         tree, path = contents.tree, contents.find(spec.chart, origin)
         if not path.is_dir():  # a packaged chart, which is published under one version only
-            return Chart(spec.chart.rpartition("-")[0], identity, None, load, None)
+            return replace(chart, name=spec.chart.rpartition("-")[0])
         file = tree.find(path, CHART, origin)
         metadata = _metadata(tree.read(file), tree.name(file))
         direct = isinstance(artifact, GitArtifact)
         read = chart_files.of(tree, tree.name(path), *spec.values_files) if direct else None
-    revision = artifact.revision() if by_revision else ""
+    revision = artifact.revision() if spec.reconcile_strategy == "Revision" else ""
     version = [metadata["version"], revision, spec.values_files]
-    return Chart(metadata["name"], [identity, revision], version, load, read)
+    return Chart(metadata["name"], [chart.identity, revision], version, chart.load, read)
 
 
 def _metadata(data: bytes, file: str) -> dict[str, Json]:

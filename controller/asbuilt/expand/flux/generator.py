@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,6 +15,8 @@ from pathspec import GitIgnoreSpec
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import dump
+from asbuilt.expand import archives
+from asbuilt.expand.argocd.globs import Dialect, matcher
 from asbuilt.expand.flux import specs
 from asbuilt.expand.flux.artifacts import Artifact, Contents
 from asbuilt.expand.flux.values import merged, values_of
@@ -77,6 +79,15 @@ class GeneratedArtifact:
         below = walk(tree, start, lambda *_: False) if start.is_dir() else [("", start)]
         excluded = GitIgnoreSpec.from_lines(copy.exclude).match_file
         into_folder = copy.to.endswith("/") or (root / to).is_dir()
+        if copy.strategy == "Extract":
+            kept = (
+                (str(base / inner), file)
+                for inner, file in below
+                if source.holds(str(base / inner))
+                and not (excluded(base / inner) or excluded(inner))
+            )
+            self._extract(str(pattern), kept, tree, root / to)
+            return {}
         for inner, file in below:
             name = base / inner
             target = _target(pattern, name, to, into_folder=into_folder)
@@ -93,6 +104,19 @@ class GeneratedArtifact:
         if not copied and _GLOB.search(str(pattern)):
             raise InputError(Problem(f"no file matches {copy.source}", self.origin))
         return copied
+
+    def _extract(
+        self, pattern: str, files: Iterable[tuple[str, Path]], tree: Tree, to: Path
+    ) -> None:
+        """Only here does `**` cross folders. A glob passes over what is no archive."""
+        fits = matcher(re.sub(r"(^|/)\*\*$", r"\1**/*", pattern), Dialect.VALUES)
+        matching = [(name, file) for name, file in files if fits(name)]
+        packed = [each for each in matching if each[0].lower().endswith((".tgz", ".tar.gz"))]
+        if not (matching if _GLOB.search(pattern) else packed):
+            message = f"Extract needs a .tgz or .tar.gz, and the source has none at {pattern}"
+            raise InputError(Problem(message, self.origin))
+        for name, file in packed:
+            archives.unpack(tree.read(file), to, name)
 
 
 def alias_of(written: str) -> str:

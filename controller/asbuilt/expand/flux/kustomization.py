@@ -7,8 +7,9 @@ import re2
 from asbuilt.blueprint.hints import Problems
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import CONFIG_MAP, JOB, SECRET, SERVICE, WORKLOADS, ObjectRef
+from asbuilt.expand import outlines
 from asbuilt.expand.flux import sources, specs
-from asbuilt.expand.flux.build import Objects, built
+from asbuilt.expand.flux.build import Objects, built, texts_read
 from asbuilt.expand.flux.metadata import marked
 from asbuilt.expand.flux.variables import Variables
 from asbuilt.expand.model import Deployer, Recipe
@@ -65,6 +66,11 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
             secrets=variables.secrets,
         )
 
+    def outline() -> outlines.Outline | None:
+        with artifact.open(None) as contents:
+            texts = texts_read(contents, spec, deployer.origin)
+        return outlines.of(texts) if texts else None
+
     deletes = (
         spec.prune if spec.deletion_policy == "MirrorPrune" else spec.deletion_policy != "Orphan"
     )
@@ -73,6 +79,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
         draft,
         Rules(Tool.FLUX_KUSTOMIZATION, prune=spec.prune, force=spec.force, suspended=spec.suspend),
         cascade=deletes and not spec.suspend,
+        outline=outline,
     )
 
 

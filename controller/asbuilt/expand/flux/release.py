@@ -8,11 +8,12 @@ from asbuilt.core.errors import InputError, Notice, Problem
 from asbuilt.core.objects import CRD, NAMESPACE, ObjectRef, annotations
 from asbuilt.expand.flux import controllers, entries, specs
 from asbuilt.expand.flux.build import Objects
-from asbuilt.expand.flux.charts import chart_of
+from asbuilt.expand.flux.charts import Chart, chart_of
 from asbuilt.expand.flux.metadata import marked
 from asbuilt.expand.flux.post_render import post_rendered
 from asbuilt.expand.flux.values import Layer, composed
 from asbuilt.expand.model import Deployer, Recipe
+from asbuilt.expand.outlines import Outline
 from asbuilt.expand.scope import Scope
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.render.combined import combined
@@ -81,7 +82,7 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
 
     edits = [[each.plain() for each in spec.post_renderers], spec.common_metadata.plain()]
     storage = spec.storage_namespace or deployer.ref.namespace
-    return Recipe(
+    recipe = Recipe(
         [spec.plain(), chart.identity, values[Variant.REAL]],
         draft,
         Rules(
@@ -92,9 +93,19 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
             release=(storage, name),
         ),
         files=chart.files,
-        trigger=chart.version and [chart.name, chart.version, values[Variant.REAL], edits],
-        installation=[name, namespace, storage, chart.name],
         cascade=not spec.suspend,
+    )
+
+    def for_chart(known: Chart) -> Recipe:
+        trigger = known.version and [known.name, known.version, values[Variant.REAL], edits]
+        return replace(recipe, trigger=trigger, installation=[name, namespace, storage, known.name])
+
+    if not (fetched := chart.fetched):
+        return for_chart(chart)
+    return replace(
+        for_chart(chart),
+        outline=lambda: None if fetched().files is None else Outline(),
+        fetched=lambda: for_chart(fetched()),
     )
 
 

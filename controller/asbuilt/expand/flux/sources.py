@@ -1,14 +1,16 @@
 """From a `sourceRef` to the files that it means."""
 
+import re2
+
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import ObjectRef, dig
 from asbuilt.expand import tags
-from asbuilt.expand.flux import specs
+from asbuilt.expand.flux import path_patterns, specs
 from asbuilt.expand.flux.artifacts import Artifact, GitArtifact
 from asbuilt.expand.flux.controllers import HOME
 from asbuilt.expand.flux.generator import GeneratedArtifact, alias_of
 from asbuilt.expand.model import Found
-from asbuilt.expand.scope import GitRef, ReadLogin, Scope
+from asbuilt.expand.scope import GitRef, OciRef, ReadLogin, Scope
 
 _OWN_SOURCE = ObjectRef(specs.SOURCES, "GitRepository", HOME, HOME)
 _DEEPEST = 5
@@ -30,8 +32,10 @@ def artifact(reference: specs.Reference, user: Found, scope: Scope, depth: int =
     ref = ref_of(reference, user)
     if ref.kind == "ExternalArtifact":
         return _generated(ref, user, scope, depth)
+    if ref.kind == "OCIRepository":
+        return _of_oci(ref, user, scope)
     if ref.kind != "GitRepository":
-        message = f"files from {ref} are not fetched; only Git and ArtifactGenerator sources are"
+        message = f"files from {ref} are not fetched; only Git, OCI and generated artifacts are"
         raise InputError(Problem(message, user.origin))
     if ref == _OWN_SOURCE:  # often written by `flux bootstrap` or an operator, and not in Git
         if (own := scope.find(ref)) is None:
@@ -55,6 +59,37 @@ def git_ref(ref: specs.GitReference, origin: Origin) -> GitRef:
     return GitRef(ref.commit or ref.name or ref.tag or ref.branch)
 
 
+def _of_oci(ref: ObjectRef, user: Found, scope: Scope) -> Artifact:
+    is_own = (ref.namespace, ref.name) == (HOME, HOME)
+    if is_own and scope.find(ref) is None:
+        return GitArtifact(scope.checkout())
+    found = source_object(ref, user, scope)
+    spec = specs.OciRepository.of(found)
+    at = _oci_ref(spec, found.origin)
+    if is_own and at.moves:  # a pipeline packs each commit of this repository into it
+        repository = scope.checkout()
+    else:
+        secret = spec.secret_ref
+        login = scope.login(ref.namespace, secret.name, spec.url) if secret else None
+        repository = scope.artifact(spec.url, at, found.origin, login)
+    # A layer that is copied is passed on whole.
+    return GitArtifact(repository, "!*" if spec.layer_selector.operation == "copy" else spec.ignore)
+
+
+def _oci_ref(spec: specs.OciRepository, origin: Origin) -> OciRef:
+    ref, media_type = spec.ref, spec.layer_selector.media_type
+    if ref.digest or not ref.semver:
+        return OciRef(ref.digest or ref.tag or "latest", None, media_type)
+    highest = tags.in_range(ref.semver, origin).pick
+    assert highest
+    try:
+        wanted = re2.compile(ref.semver_filter).search
+    except re2.error:
+        raise InputError(Problem("semverFilter is no regular expression", origin)) from None
+    name = f"{ref.semver} {ref.semver_filter}".strip()
+    return OciRef(name, lambda names: highest([*filter(wanted, names)]), media_type)
+
+
 def _checked(source: Found) -> Found:
     if dig(source.manifest, "spec", "suspend"):
         message = f"{source.ref} is suspended, so Flux keeps whatever it last fetched; resume it"
@@ -67,18 +102,27 @@ def _generated(ref: ObjectRef, user: Found, scope: Scope, depth: int) -> Artifac
         message = f"{ref} is made from itself, or through more than {_DEEPEST} other artifacts"
         raise InputError(Problem(message, user.origin))
     for found in scope.find_all(specs.ARTIFACT_GENERATOR, ref.namespace):
-        listed = dig(found.manifest, "spec", "artifacts") or ()
-        if not any(dig(each, "name") == ref.name for each in listed):
+        names = (str(dig(each, "name")) for each in dig(found.manifest, "spec", "artifacts") or ())
+        if not any(path_patterns.may_name(name, ref.name) for name in names):
             continue
         spec = specs.ArtifactGenerator.of(_checked(found))
-        output = next(each for each in spec.artifacts if each.name == ref.name)
-        declared = {each.alias: each for each in spec.sources}
-        used = {alias_of(each.source) for each in output.copies} | {alias_of(output.revision)}
-        for alias in sorted(used - {""} - declared.keys()):
-            raise InputError(Problem(f"{found.ref} has no source @{alias}", found.origin))
-        sources = {
-            alias: artifact(declared[alias], found, scope, depth + 1)
-            for alias in sorted(used - {""})
-        }
-        return GeneratedArtifact(output, sources, found.origin)
+        outputs = spec.artifacts
+        if spec.path_pattern:
+            source = _aliased(alias_of(spec.path_pattern), spec, found, scope, depth)
+            with source.open(None) as contents:
+                outputs = path_patterns.outputs(spec, contents, found.origin)
+        for output in (each for each in outputs if each.name == ref.name):
+            used = {alias_of(each.source) for each in output.copies} | {alias_of(output.revision)}
+            sources = {
+                each: _aliased(each, spec, found, scope, depth) for each in sorted(used - {""})
+            }
+            return GeneratedArtifact(output, sources, found.origin)
     raise InputError(Problem(f"no ArtifactGenerator names its source, {ref}", user.origin))
+
+
+def _aliased(
+    alias: str, spec: specs.ArtifactGenerator, generator: Found, scope: Scope, depth: int
+) -> Artifact:
+    if not (declared := next((each for each in spec.sources if each.alias == alias), None)):
+        raise InputError(Problem(f"{generator.ref} has no source @{alias}", generator.origin))
+    return artifact(declared, generator, scope, depth + 1)

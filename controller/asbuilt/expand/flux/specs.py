@@ -202,7 +202,7 @@ class HelmRelease(Spec):
 class Remote(Spec):
     passed_over = (
         "interval timeout provider verify serviceAccountName proxySecretRef certSecretRef "
-        "insecure passCredentials accessFrom gitImplementation layerSelector type"
+        "insecure passCredentials accessFrom gitImplementation type"
     )
     url: str
     secret_ref: Named | None = None
@@ -227,18 +227,26 @@ class GitRepository(Remote):
 class OciReference(Spec):
     digest: str = ""
     semver: str = ""
+    semver_filter: str = ""
     tag: str = "latest"
+
+
+class LayerSelector(Spec):
+    media_type: str = ""
+    operation: Literal["extract", "copy"] = "extract"
 
 
 class OciRepository(Remote):
     ref: OciReference = OciReference()
+    layer_selector: LayerSelector = LayerSelector()
+    ignore: str | None = None
 
 
 class Copy(Spec):
     source: str = Field(alias="from", pattern="^@[^/]+/")
     to: str = Field(pattern="^@artifact/")
     exclude: list[str] = []
-    strategy: Literal["Overwrite", "Merge"] = "Overwrite"
+    strategy: Literal["Overwrite", "Merge", "Extract"] = "Overwrite"
 
 
 class Aliased(Reference):
@@ -256,3 +264,4 @@ class ArtifactGenerator(Spec):
     passed_over = "commonMetadata"
     sources: list[Aliased]
     artifacts: list[Output]
+    path_pattern: str = Field(default="", pattern="^(@[^/]+/|$)")

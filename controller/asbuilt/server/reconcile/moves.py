@@ -41,9 +41,7 @@ def hold(state: StackState, planned: StackPlan, reviews: Reviews, now: float) ->
     if not _is_held(state, planned):
         return None
     stack, plan, code = state.stack.id, planned.plan, _digest(state, planned)
-    reason = (
-        f"{_change(state)}. What it has deployed so far would be left where it is"
-    )
+    reason = f"{_change(state)}. What it has deployed so far would be left where it is"
     command = f"asbuilt approve --stack {stack.name} -n {stack.namespace}"
     message = f"{reason}; `{command}` shows the plan, whose digest is {code}"
     shown = found.plan if (found := pending(plan)) else "That cluster matches Git already.\n"
