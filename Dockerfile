@@ -14,7 +14,7 @@ RUN pip install --no-cache-dir '.[sandbox]' \
 FROM ${PYTHON_IMAGE}
 # ssh refuses to run for a user that does not exist, and tini reaps Git's orphaned helpers.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client procps tini \
+    && apt-get install --yes --no-install-recommends ca-certificates git gpg openssh-client procps tini \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 65532 asbuilt \
     && useradd --uid 65532 --gid 65532 --home-dir /tmp --no-create-home asbuilt

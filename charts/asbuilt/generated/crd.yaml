@@ -100,6 +100,23 @@ spec:
                     - name
                     type: object
                     description: Credentials for Git and the forge.
+                  verify:
+                    properties:
+                      secretRef:
+                        properties:
+                          name:
+                            description: A Secret in the Stack's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: Its values are public SSH or GPG keys.
+                    required:
+                    - secretRef
+                    type: object
+                    description: Apply only commits or tags that a listed key has signed.
                 required:
                 - url
                 type: object
@@ -330,6 +347,9 @@ spec:
               appliedRevision:
                 type: string
                 description: The commit that the stack is at.
+              verifiedRevision:
+                type: string
+                description: With source.verify, the last commit whose signature held.
               appliedSettings:
                 type: string
                 description: Names the versions of the spec and input Secrets that were applied.

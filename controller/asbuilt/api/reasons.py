@@ -26,6 +26,7 @@ class ReadyReason(StrEnum):
     HELD = "Held"
     INVALID_SETTINGS = "InvalidSettings"
     SOURCE_UNAVAILABLE = "SourceUnavailable"
+    UNVERIFIED = "Unverified"
     FORGE_UNAVAILABLE = "ForgeUnavailable"
     CLUSTER_UNAVAILABLE = "ClusterUnavailable"
     PLAN_FAILED = "PlanFailed"
@@ -36,4 +37,4 @@ class ReadyReason(StrEnum):
     def is_trouble(self) -> bool:
         """Whether its Event is a warning."""
         named = self.endswith(("Failed", "Unavailable"))
-        return named or self in (self.HELD, self.DRIFTED, self.INVALID_SETTINGS)
+        return named or self in (self.HELD, self.DRIFTED, self.UNVERIFIED, self.INVALID_SETTINGS)

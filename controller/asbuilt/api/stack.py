@@ -57,6 +57,10 @@ class Ref(Union):
     commit: Commit | None = None
 
 
+class Verify(Model):
+    secret_ref: SecretRef = Field(description="Its values are public SSH or GPG keys.")
+
+
 class GitSource(Model):
     url: str = Field(
         max_length=2048,
@@ -78,6 +82,9 @@ class GitSource(Model):
     )
     secret_ref: SecretRef | None = Field(
         default=None, description="Credentials for Git and the forge."
+    )
+    verify: Verify | None = Field(
+        default=None, description="Apply only commits or tags that a listed key has signed."
     )
 
 
@@ -208,6 +215,9 @@ class StackStatus(Model):
     )
     applied_revision: str | None = Field(
         default=None, description="The commit that the stack is at."
+    )
+    verified_revision: str | None = Field(
+        default=None, description="With source.verify, the last commit whose signature held."
     )
     applied_settings: str | None = Field(
         default=None,

@@ -33,7 +33,8 @@ class Signers:
     @classmethod
     def parse(cls, files: Mapping[str, bytes], holder: str) -> Self:
         """Each file has armored GPG keys, or SSH keys on a line each. No error quotes one."""
-        ssh, gpg = [], []
+        ssh: list[str] = []
+        gpg = []
         for name, content in sorted(files.items()):
             text, place = content.decode("utf-8-sig", "replace"), f"`{name}` in {holder}"
             if "PRIVATE KEY" in text:

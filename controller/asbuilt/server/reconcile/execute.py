@@ -9,6 +9,7 @@ from asbuilt.api.stack import APPROVE, APPROVED_BY, FINALIZER, ApplyMode
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import NAMESPACE, SECRET, ObjectRef, StackId, dig
 from asbuilt.core.secret_data import data_of
+from asbuilt.git.signatures import Signers
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
@@ -24,6 +25,7 @@ from asbuilt.server.reconcile.tasks import PlanMade
 from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.repositories.signers import read_signers
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.server.targets.clusters import Locator
@@ -72,7 +74,8 @@ class Executor:
         spec, definition = stack.spec, StackDefinition.of(stack)
         self._set_finalizer(stack, present=spec.deletion_policy == "destroy")
         name = spec.source.secret_ref.name if spec.source.secret_ref else ""
-        names = filter(None, (name, definition.target.kubeconfig, *definition.input_secrets))
+        keys = spec.source.verify.secret_ref.name if spec.source.verify else ""
+        names = filter(None, (name, keys, definition.target.kubeconfig, *definition.input_secrets))
         refs = [ObjectRef(*SECRET, stack.id.namespace, each) for each in names]
         self._watches.follow(
             (stack.id, "settings"),
@@ -91,6 +94,11 @@ class Executor:
             self._polling.poll(repository)
         return repository
 
+    def signers(self, stack: StackResource) -> Signers:
+        if not (verify := stack.spec.source.verify):
+            return Signers()
+        return read_signers(self._access, StackDefinition.of(stack).target, verify)
+
     def planned(self, state: StackState, made: PlanMade, began: float) -> None:
         """Has the claims, the watches and the metrics follow a new plan."""
         stack, planned = state.stack, made.planned
@@ -108,6 +116,8 @@ class Executor:
         awaited = {ref: exists for each in made.arrivals for ref, exists in each.seen.items()}
         for each in made.arrivals:
             self._tell(each.key, each.outcome, each.done)
+        if refused := state.unverified:
+            self._spread(state, News(Stage.FAILED, made.refused, (refused.why,)), refused.commit)
         followed = {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(stack.id)}
         self._watches.follow(
             (stack.id, "objects"),
@@ -162,9 +172,9 @@ class Executor:
         self._locator.release(stack)
         self._metrics.forget(stack)
 
-    def _spread(self, state: StackState, news: News) -> None:
+    def _spread(self, state: StackState, news: News, revision: str = "") -> None:
         stack, done = state.stack, news.stage is Stage.APPLIED
-        revision = state.looked_at[0] if state.looked_at else ""
+        revision = revision or (state.looked_at[0] if state.looked_at else "")
         # What a chart looked up in the cluster is not for all who can read the repository.
         showable = news.plan and not stack.spec.helm_lookup
         for pull in news.reviews.pulls:

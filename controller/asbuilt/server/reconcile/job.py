@@ -13,6 +13,7 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import StackId
 from asbuilt.report import impact
 from asbuilt.server.reconcile.background import SLOW_PLAN_SECONDS, Background
+from asbuilt.server.reconcile.commits import commits_of, taking
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.results import Results
 from asbuilt.server.reconcile.state import StackState, StackStates
@@ -21,7 +22,6 @@ from asbuilt.server.reconcile.tasks import ApplyTask, Message, PlanTask, Result
 from asbuilt.server.reconcile.verdict import Verdict, blame
 from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
-from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.runtime.inbox import Inboxes
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.targets.stacks import StackIndex
@@ -112,24 +112,27 @@ class StackJob:
         if state.replan_at > now and not synced:
             if repository is None or state.looked_at is None:
                 return state  # the last look failed early: its retry or a fetch brings a new one
-            if (commits := _commits(state, repository)) == state.looked_at:
+            commits = commits_of(state, repository)
+            if commits == (*state.looked_at, state.unverified):
                 return state
-            rendering = None if state.setback or stack.spec.pin else state.rendering
-            if rendering and not rendering.touched(repository.clone, commits[0]):
-                return self._executor.passed(state.passing(*commits))
+            plain = not (state.setback or stack.spec.pin or state.unverified or commits.unverified)
+            rendering = state.rendering if plain else None
+            if rendering and not rendering.touched(repository.clone, commits.revision):
+                return self._executor.passed(taking(state, commits).passing(*commits[:2]))
 
         with blame(ReadyReason.INVALID_SETTINGS):
             repository = self._executor.attach(stack)
+            state = replace(state, signers=self._executor.signers(stack))
         if repository.fetched.tried_at is None:
             return state.replanning(now)  # the first fetch brings us back
         if self._has_fetched_for_sync(state):
             state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)
-        revision, head = _commits(state, repository)
+        revision, head, unverified = commits = commits_of(state, repository)
         task = PlanTask(
             stack, revision, head, state.applied.revision, state.rendering, not state.rerender,
-            state.located,
+            state.located, unverified,
         )  # fmt: skip
-        return replace(state.starting(task), looked_at=(revision, head), rerender=False)
+        return replace(taking(state, commits).starting(task), rerender=False)
 
     def _look_at_deleted(self, state: StackState, now: float) -> StackState:
         stack, asked = state.stack, state.sync.asked_at is not None
@@ -142,7 +145,7 @@ class StackJob:
         """While a task runs."""
         task = state.task
         if isinstance(task, ApplyTask):
-            if self._results.is_superseded(task.stack, task.planned) or _is_claimed(state, task):
+            if self._results.is_superseded(state, task.planned) or _is_claimed(state, task):
                 self._inboxes.cancel(state.stack.id)
         elif task and now >= _slow_at(state):
             what = "its destroy" if task.stack.deleting else impact.short(task.revision)
@@ -155,17 +158,6 @@ class StackJob:
         repository, asked_at = self._repositories.of(state.stack.id), state.sync.asked_at
         tried_at = repository.fetched.tried_at if repository else asked_at
         return asked_at is not None and tried_at is not None and tried_at >= asked_at
-
-
-def _commits(state: StackState, repository: Repository) -> tuple[str, str]:
-    """The commit that the Stack is to be at, and the head of its ref if it has one."""
-    spec = state.stack.spec
-    with blame(ReadyReason.SOURCE_UNAVAILABLE):
-        revision = repository.revision_of(spec)
-    try:
-        return revision, repository.head_of(spec) if spec.pin else revision
-    except AsbuiltError:
-        return revision, ""
 
 
 def _slow_at(state: StackState) -> float:

@@ -79,7 +79,11 @@ class Planning:
         unpinned = self._unpinned(task, repository, prepared) if stack.spec.pin else ""
         commented = self._reviews.of_project(repository.project).values()
         merges = tuple(arrivals(planned, repository.clone, commented)) if definition.expand else ()
-        return PlanMade(planned, answers, reviews, unpinned, merges)
+        made = PlanMade(planned, answers, reviews, unpinned, merges)
+        if task.unverified and not stack.spec.pin:
+            beyond = replace(task, revision=task.unverified.commit, applied=task.revision)
+            return replace(made, refused=self._find_reviews(beyond, repository, files.touches))
+        return made
 
     def _find_reviews(
         self,
@@ -108,6 +112,8 @@ class Planning:
 
     def _unpinned(self, task: PlanTask, repository: Repository, stack: Prepared) -> StackPlan | str:
         """What `resume` would do. What it would want is claimed too."""
+        if task.unverified and task.unverified.commit == task.head:
+            return task.unverified.why
         try:
             head = task.head or repository.head_of(task.stack.spec)
             return self._planner.plan(stack, repository.clone, head, self._ask(task.stack.id))

@@ -10,6 +10,7 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.instances.model import may_own_pods
 from asbuilt.report import impact
 from asbuilt.server.reconcile import finalize, moves
+from asbuilt.server.reconcile.commits import commits_of
 from asbuilt.server.reconcile.conclude import conclude
 from asbuilt.server.reconcile.decide import decide, reject
 from asbuilt.server.reconcile.decision import Decision
@@ -25,7 +26,7 @@ from asbuilt.server.reconcile.tasks import (
     Task,
     TaskFailed,
 )
-from asbuilt.server.reconcile.verdict import Verdict, pending
+from asbuilt.server.reconcile.verdict import BlamedError, Verdict, pending
 from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.targets.stacks import StackIndex
@@ -47,7 +48,7 @@ class Results:
             return replace(state, rerender=True).replanning(now)
         if isinstance(task, PlanTask):
             state = self._learn(state, task, result, now)
-        if isinstance(result, PlanMade) and self._is_outdated(task, result):
+        if isinstance(result, PlanMade) and self._is_outdated(state, result):
             return state.replanning(now)
         decision = moves.bound(self._decide(state, task, result, now))
         after = self._executor.carry_out(decision)
@@ -57,17 +58,22 @@ class Results:
             self._polling.repair(self._repositories.of(task.stack.id))
         return after.answering() if decision.final and not after.task else after
 
-    def is_superseded(self, stack: StackResource, planned: StackPlan) -> bool:
+    def is_superseded(self, state: StackState, planned: StackPlan) -> bool:
         """Whether a newer commit touches the stack."""
+        stack = state.stack
         if stack.deleting or not (repository := self._repositories.of(stack.id)):
             return False
         try:
-            return planned.rendering.touched(repository.clone, repository.revision_of(stack.spec))
+            return planned.rendering.touched(
+                repository.clone, commits_of(state, repository).revision
+            )
+        except BlamedError as error:
+            return error.verdict.reason is ReadyReason.UNVERIFIED
         except AsbuiltError:
             return False
 
-    def _is_outdated(self, task: Task, made: PlanMade) -> bool:
-        superseded = made.planned and self.is_superseded(task.stack, made.planned)
+    def _is_outdated(self, state: StackState, made: PlanMade) -> bool:
+        superseded = made.planned and self.is_superseded(state, made.planned)
         return superseded or made.answers.outdated()
 
     def _learn(self, state: StackState, task: PlanTask, result: Result, now: float) -> StackState:

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
+from asbuilt.git.signatures import Signers
 from asbuilt.plan.review import Steps
-from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, Wake
+from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, Unverified, Wake
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.runtime.backoff import Backoff
 from asbuilt.stacks.claims import Answers
@@ -70,6 +71,11 @@ class StackState:
     spares: bool = False  # objects that it no longer wants are still there
     unpinned: Verdict | None = None  # what to add for a pinned Stack
 
+    signers: Signers = field(default_factory=Signers)
+    verified: str = ""  # the last commit that `source.verify` let through
+    verified_by: Signers | None = None  # the keys of that time
+    unverified: Unverified | None = None  # a newer one that it does not
+
     cluster: ClusterId | None = None  # where it has been applied; None before the first apply
     located: ClusterId | None = None  # where its last plan was made
 
@@ -88,7 +94,8 @@ class StackState:
         applied = Applied(status.get("appliedRevision") or "", status.get("appliedSettings") or "")
         synced = status.get("lastSync") or ""
         cluster = ClusterId.stored(status)
-        return cls(stack, status, applied, sync=Sync(synced), synced=synced, cluster=cluster)
+        state = cls(stack, status, applied, sync=Sync(synced), synced=synced, cluster=cluster)
+        return replace(state, verified=status.get("verifiedRevision") or "")
 
     def replanning(self, at: float) -> Self:
         """Of several times, the earliest holds."""

@@ -14,6 +14,7 @@ from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.report.escape import clip, visible
+from asbuilt.server.reconcile.commits import refusal_of
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.repositories.repository import Repository
@@ -52,6 +53,7 @@ class StatusWriter:
             "observedGeneration": state.judged,
             "conditions": conditions,
             "appliedRevision": state.applied.revision or None,
+            "verifiedRevision": state.verified or None,
             "appliedSettings": state.applied.settings or None,
             "cluster": state.cluster.for_status() if state.cluster else None,
             "pending": verdict.pending and verdict.pending.model_dump(),
@@ -142,6 +144,10 @@ def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | No
     if isinstance(spec := state.stack.parsed, str):
         return verdict
     settled = (ReadyReason.APPLIED, ReadyReason.DRIFTED, ReadyReason.SUSPENDED)
+    if verdict.reason in settled[:2] and (refusal := refusal_of(state, repository)):
+        if refusal.stalled:
+            return replace(refusal, deferred=verdict.deferred, drifted=verdict.drifted)
+        verdict = replace(verdict, message=f"{verdict.message}; {refusal.message}")
     if (unpinned := state.unpinned) and verdict.reason in settled:
         message = f"{verdict.message}; {unpinned.message}"
         pending = verdict.pending if verdict.deferred else unpinned.pending

@@ -5,6 +5,7 @@ The job itself never waits, so it can always cancel, and always write the status
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from asbuilt.api.resource import StackResource
 from asbuilt.apply.model import Outcome
@@ -18,6 +19,17 @@ from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.rendering import Rendering
 
 
+class Unverified(NamedTuple):
+    commit: str
+    why: str
+
+
+class Commits(NamedTuple):
+    revision: str  # that the Stack is to be at
+    head: str  # of its ref, if it has one
+    unverified: Unverified | None = None  # the pin, or else the head, if `source.verify` refuses it
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class PlanTask:
     """For a Stack that is being deleted, it plans the destroy."""
@@ -29,6 +41,7 @@ class PlanTask:
     earlier: Rendering | None = None
     reuse: bool = False  # whether that may stand in for a new render
     located: ClusterId | None = None  # the cluster that it was rendered for
+    unverified: Unverified | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,6 +75,7 @@ class PlanMade:
     unpinned: StackPlan | str = ""  # for a pinned Stack: the head's plan, or why it has none
     arrivals: tuple[Arrival, ...] = ()  # how merges stand, where another tool deploys them
     cluster: ClusterId = HOME
+    refused: Reviews = field(default_factory=Reviews)  # the merges behind an unverified head
 
 
 @dataclass(frozen=True, slots=True)

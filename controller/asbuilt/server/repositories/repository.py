@@ -16,11 +16,13 @@ from asbuilt.git.clone import Clone
 from asbuilt.git.identity import RepositoryId
 from asbuilt.git.mirror import Mirror, Refs
 from asbuilt.git.remote import Address, Credentials, Remote, Scheme
+from asbuilt.git.signatures import Signatures, Signers
 from asbuilt.review.merges import MergeHistory
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.runtime.settings import Settings
 
 WEBHOOK_SECRET = "webhookSecret"
+_MOST_TAGS = 20
 SecretData = Mapping[str, bytes]
 
 
@@ -53,6 +55,7 @@ class Repository:
 
     def __post_init__(self) -> None:
         self.id = RepositoryId.of(self.url)
+        self._signatures = Signatures(self.clone.mirror)
         self.project = self.forge.address if self.forge else ""
         self.merges = MergeHistory(self.clone, self.forge, self.clock) if self.forge else None
 
@@ -87,6 +90,16 @@ class Repository:
     def revision_of(self, spec: StackSpec) -> str:
         """The commit that the Stack is to be at."""
         return self._commit(spec.pin) if spec.pin else self.head_of(spec)
+
+    def refusal(self, spec: StackSpec, commit: str, signers: Signers) -> str:
+        """Why `source.verify` does not let this commit through, or ""."""
+        if not spec.source.verify:
+            return ""
+        followed, refs = spec.source.ref and spec.source.ref.tag, self.fetched.refs
+        tags = [name for name, to in refs.tags.items() if to == commit] if refs and followed else []
+        # Other tags speak only for an earlier release, which a pin or a repair may need.
+        tags = [followed] if followed in tags and followed else tags[:_MOST_TAGS]
+        return self._signatures.refusal(commit, signers, tags)
 
     def close(self, *, erase: bool) -> None:
         self.clone.mirror.close()
