@@ -1,9 +1,8 @@
-"""JSON over HTTP to one forge: paging, ETags, retries and rate limits."""
+"""JSON over HTTP to one forge: paging, ETags and retries."""
 
 import ssl
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -13,14 +12,13 @@ import pydantic
 from cachetools import LRUCache
 
 from asbuilt.core.objects import Json
+from asbuilt.forge.budget import Budget, Clock, WriteLimits
 from asbuilt.forge.model import ForgeRefusedError, ForgeUnavailableError
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
 
 _RETRY_PAUSES = (0.2, 0.8)
-_FIRST_BACKOFF = 60
-_LONGEST_PAUSE = 3600
 _MOST_PAGES = 200
 _MOST_REDIRECTS = 3
 _CACHED_BYTES = 32 << 20
@@ -31,12 +29,6 @@ _ADVICE = {
     404: "check the URL, `forge` and its apiURL, that the token may see the repository, "
     f"and that it is not empty; {WITHOUT_FORGE}",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Clock:
-    now: Callable[[], float] = time.time
-    sleep: Callable[[float], None] = time.sleep
 
 
 class Credentials(Protocol):
@@ -76,12 +68,12 @@ class Api:
         clock: Clock,
         *,
         headers: Mapping[str, str] | None = None,
-        write_gap: float = 0,
+        budget: Budget | None = None,
     ) -> None:
         self.url = url
         self.credentials = credentials
         self.clock = clock
-        self.remaining: int | None = None
+        self.budget = budget or Budget(url, clock, WriteLimits())
         self._client = httpx.Client(
             verify=tls,
             timeout=httpx.Timeout(30, connect=5),
@@ -89,11 +81,6 @@ class Api:
         )
         self._cache: LRUCache[str, _Reply] = LRUCache(_CACHED_BYTES, _Reply.size)
         self._cache_lock = threading.Lock()
-        self._paused_until = 0.0
-        self._backoff = _FIRST_BACKOFF
-        self._write_gap = write_gap
-        self._write_lock = threading.Lock()
-        self._next_write = 0.0
 
     def get(self, shape: type[T], path: str, query: Query | None = None) -> T:
         url = httpx.URL(self.url + path, params=query)
@@ -114,17 +101,29 @@ class Api:
             url = url.copy_with(query=reply.next_query)
         raise ForgeRefusedError(f"{self.url}{path} has more than {_MOST_PAGES} pages", 200)
 
+    def numbered_pages(self, shape: type[T], path: str, query: Query) -> list[T]:
+        """Where no `Link` names the next page, and a short page need not be the last."""
+        items: list[T] = []
+        last = None
+        for number in range(1, _MOST_PAGES + 1):
+            listing: Any = list[shape] | None  # type: ignore[valid-type]
+            page = self.get(listing, path, {**query, "page": number})
+            if not page or page == last:  # a server that does not page repeats itself
+                return items
+            items += (last := page)
+        raise ForgeRefusedError(f"{self.url}{path} has more than {_MOST_PAGES} pages", 200)
+
     def write(self, shape: type[T], method: str, path: str, body: Json = None) -> T:
-        """`path` may be a whole URL. A POST is sent once: it may have worked though it failed."""
-        url = httpx.URL(self.url + path if path.startswith("/") else path)
-        with self._write_lock:
-            if (wait := self._next_write - self.clock.now()) > 0:
-                self.clock.sleep(min(wait, self._write_gap))
-            try:
-                response = self._send(method, url, {}, body)
-            finally:
-                self._next_write = self.clock.now() + self._write_gap
+        """A POST is sent once: it may have worked though it failed."""
+        url = httpx.URL(self.url + path)
+        with self.budget.writing():
+            response = self._send(method, url, {}, body, writes=True)
         return self._parse(shape, url, response.content or b"null")
+
+    def ask(self, shape: type[T], url: str, body: Json) -> T:
+        """A POST that only reads, as GraphQL's do."""
+        target = httpx.URL(url)
+        return self._parse(shape, target, self._send("POST", target, {}, body).content)
 
     def close(self) -> None:
         self._client.close()
@@ -149,10 +148,15 @@ class Api:
                 self._cache[str(url)] = reply
 
     def _send(
-        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: Json
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        body: Json,
+        *,
+        writes: bool = False,
     ) -> httpx.Response:
-        if self.clock.now() < self._paused_until:
-            raise self._rate_limited()
+        self.budget.check(writes=writes)
         pauses = [] if method == "POST" else list(_RETRY_PAUSES)
         renewed = False
         while True:
@@ -163,7 +167,7 @@ class Api:
                 if isinstance(error, httpx.TimeoutException):
                     pauses.clear()  # it has waited long enough
             else:
-                self._obey_limits(response)
+                self.budget.obey(response, writes=writes)
                 if response.is_success or response.status_code == 304:
                     return response
                 if response.status_code == 401 and not renewed and self.credentials.expire():
@@ -194,43 +198,13 @@ class Api:
             url = target
         return response
 
-    def _obey_limits(self, response: httpx.Response) -> None:
-        def number(*names: str) -> int | None:
-            values = (response.headers.get(name, "") for name in names)
-            return next((int(value) for value in values if value.isdecimal()), None)
-
-        remaining = number("x-ratelimit-remaining", "ratelimit-remaining")
-        if remaining is not None:
-            self.remaining = remaining
-        retry_after = number("retry-after")
-        if response.status_code != 429 and not (
-            response.status_code == 403
-            and (remaining == 0 or retry_after is not None or "rate limit" in response.text.lower())
-        ):
-            self._backoff = _FIRST_BACKOFF
-            return
-        now = self.clock.now()
-        reset = number("x-ratelimit-reset", "ratelimit-reset")
-        if retry_after is not None:
-            pause: float = retry_after
-        elif remaining == 0 and reset is not None:
-            pause = reset - now
-        else:
-            pause, self._backoff = self._backoff, self._backoff * 2
-        self._paused_until = now + min(max(pause, 1), _LONGEST_PAUSE)
-        raise self._rate_limited()
-
-    def _rate_limited(self) -> ForgeUnavailableError:
-        until = time.strftime("%H:%M:%S UTC", time.gmtime(self._paused_until))
-        return ForgeUnavailableError(
-            f"the forge at {self.url} limits our requests; asbuilt waits until {until}"
-        )
-
     def _refusal(self, method: str, url: httpx.URL, response: httpx.Response) -> ForgeRefusedError:
         try:
             said = response.json()
             reason = str(said.get("message") or said.get("error") or response.reason_phrase)
-        except (ValueError, AttributeError):
+            details = (each for each in said.get("errors") or () if isinstance(each, dict))
+            reason += "".join(f": {each['message']}" for each in details if "message" in each)
+        except (ValueError, AttributeError, TypeError):
             reason = response.reason_phrase
         # Some versions of Gitea quote a token that they do not know.
         sent = response.request.headers["Authorization"].removeprefix("Bearer ")

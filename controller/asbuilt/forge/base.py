@@ -4,12 +4,12 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from cachetools import LRUCache
 
 from asbuilt.forge.api import Api
-from asbuilt.forge.model import PLAN_LABEL, Comment, PullRequest, Status
+from asbuilt.forge.model import PLAN_LABEL, Comment, PullRequest, State, Status
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -17,6 +17,12 @@ V = TypeVar("V")
 _DESCRIPTION_LIMIT = 140  # GitHub's, which is the lowest
 _REMEMBERED = 5000
 _DOUBT_SECONDS = 300
+
+
+class StatusPlace(NamedTuple):
+    commit: str
+    ref: str = ""  # with `pipeline`, only on GitLab
+    pipeline: int = 0
 
 
 class _Recent(Generic[K, V]):
@@ -41,14 +47,14 @@ class BaseForge(ABC):
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._writing = threading.Lock()
-        self._statuses: _Recent[tuple[str, str], Status] = _Recent()
+        self._writing = threading.RLock()
+        self._statuses: _Recent[tuple[StatusPlace, str], Status] = _Recent()
         self._vouched: _Recent[int, str] = _Recent()
         self._unvouched: _Recent[int, tuple[str, str, float]] = _Recent()
 
     @property
     def remaining(self) -> int | None:
-        return self._api.remaining
+        return self._api.budget.remaining
 
     def find_comment(self, number: int, marker: str) -> Comment | None:
         return next(iter(self._marked(number, marker)), None)
@@ -68,12 +74,13 @@ class BaseForge(ABC):
 
     def set_status(self, pull: PullRequest, status: Status) -> None:
         status = replace(status, description=_fit(status.description))
-        key = (pull.head, status.context)
+        place = self._status_place(pull)
+        key = (place, status.context)
         with self._writing:
-            current = self._statuses.get(key) or self._read_status(pull, status.context)
-            if current != status:
+            current = self._statuses.get(key) or self._read_status(place, status.context)
+            if current is None or _gist(current) != _gist(status):
                 self._statuses.put(key, None)  # after an error, only the forge knows
-                self._write_status(pull, status)
+                self._write_status(pull, place, status)
             self._statuses.put(key, status)
 
     def vouched(self, pull: PullRequest) -> bool:
@@ -102,6 +109,9 @@ class BaseForge(ABC):
         ours = (each for each in self._own_comments(number) if marker in each.body.splitlines())
         return sorted(ours, key=lambda each: each.id)
 
+    def _status_place(self, pull: PullRequest) -> StatusPlace:
+        return StatusPlace(pull.head)
+
     @abstractmethod
     def _own_comments(self, number: int) -> list[Comment]: ...
 
@@ -115,13 +125,21 @@ class BaseForge(ABC):
     def _delete_comment(self, number: int, comment: int) -> None: ...
 
     @abstractmethod
-    def _read_status(self, pull: PullRequest, context: str) -> Status | None: ...
+    def _read_status(self, place: StatusPlace, context: str) -> Status | None: ...
 
     @abstractmethod
-    def _write_status(self, pull: PullRequest, status: Status) -> None: ...
+    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None: ...
 
     @abstractmethod
     def _labelled_at_head(self, pull: PullRequest) -> bool: ...
+
+
+def _gist(status: Status) -> Status:
+    """Without its numbers of instances, which move with every autoscaler."""
+    if status.state is not State.SUCCESS:
+        return status
+    instances, _, objects = status.description.partition(";")
+    return replace(status, description=re.sub(r"\d+(,\d+)*|s\b", "", instances) + objects)
 
 
 def _fit(description: str) -> str:

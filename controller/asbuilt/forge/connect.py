@@ -11,7 +11,8 @@ import httpx
 from asbuilt.core.errors import InputError
 from asbuilt.core.urls import Url, split_url
 from asbuilt.forge import github
-from asbuilt.forge.api import WITHOUT_FORGE, Api, Clock, Credentials, FixedToken
+from asbuilt.forge.api import WITHOUT_FORGE, Api, Credentials, FixedToken
+from asbuilt.forge.budget import Clock, WriteLimits, budget_of
 from asbuilt.forge.gitea import Gitea
 from asbuilt.forge.gitlab import GitLab
 from asbuilt.forge.model import Forge, ForgeKind
@@ -58,35 +59,42 @@ def connect(
         )
     if not token and not (app and kind is ForgeKind.GITHUB):
         raise InputError(f"a {kind} forge needs a token; put it in the source Secret's `password`")
-    site = _site(location)
+    site = site_of(location)
     api_url = _checked(api_url) if api_url else ""
     tls, clock = _tls(secret), clock or Clock()
     *prefix, owner, name = path.split("/")
     repository = f"{owner}/{name}"
     credentials: Credentials = FixedToken(token)
+
+    def plain_api(url: str) -> Api:
+        return Api(url, credentials, tls, clock, budget=budget_of(url, token, clock, WriteLimits()))
+
     match kind:
         case ForgeKind.GITEA:
             root = api_url.removesuffix("/api/v1") or "/".join([site, *prefix])
-            return Gitea(Api(f"{root}/api/v1", credentials, tls, clock), repository)
+            return Gitea(plain_api(f"{root}/api/v1"), repository)
         case ForgeKind.GITLAB:
             root = api_url.removesuffix("/api/v4") or site
-            project = f"/{path}".removeprefix(urlsplit(root).path + "/").lstrip("/")
-            api = Api(f"{root}/api/v4", credentials, tls, clock)
-            return GitLab(api, project, f"{site}/{path}")
+            folder = urlsplit(root).path  # of an install under one; an SSH URL leaves it out
+            if location.scheme != "ssh":
+                path = f"/{path}".removeprefix(f"{folder}/").lstrip("/")
+            return GitLab(plain_api(f"{root}/api/v4"), path, f"{site}{folder}/{path}")
         case ForgeKind.GITHUB:
             root = api_url or _github_api(location)
             if app:
                 as_app = Api(root, _app_key(secret, clock), tls, clock, headers=github.HEADERS)
                 installation = _text(secret, "githubAppInstallationID")
                 credentials = github.AppInstallation(as_app, installation, repository)
-            gap = github.WRITE_GAP
-            api = Api(root, credentials, tls, clock, headers=github.HEADERS, write_gap=gap)
+                # An app is installed once for each owner. By its key, since anyone can name its id.
+                token = f"{secret['githubAppPrivateKey'].hex()}/{owner.casefold()}"
+            budget = budget_of(root, token, clock, github.WRITE_LIMITS)
+            api = Api(root, credentials, tls, clock, headers=github.HEADERS, budget=budget)
             return github.GitHub(api, repository)
         case _:
             assert_never(kind)
 
 
-def _site(location: Url) -> str:
+def site_of(location: Url) -> str:
     """The scheme, host and port of the web interface."""
     if location.scheme in ("http", "https"):
         return f"{location.scheme}://{location.authority}"
@@ -108,7 +116,7 @@ def _github_api(location: Url) -> str:
         return "https://api.github.com"
     if location.host.endswith(".ghe.com"):
         return f"https://api.{location.host}"
-    return f"{_site(location)}/api/v3"
+    return f"{site_of(location)}/api/v3"
 
 
 def _app_key(secret: Mapping[str, bytes], clock: Clock) -> github.AppKey:

@@ -10,6 +10,7 @@ from asbuilt.forge.model import PLAN_LABEL, ForgeRefusedError, PullRequest
 
 
 class _Event(BaseModel):
+    id: int = 0
     type: str
     body: str = ""  # "1" for a label that was added; JSON for a push
     user: User | None = None
@@ -41,8 +42,8 @@ class Gitea(HubForge):
         return self._api.get(User, "/user").login
 
     def _labelled_at_head(self, pull: PullRequest) -> bool:
-        # With no page asked for, the whole timeline comes, oldest first.
-        events = self._api.pages(_Event, f"{self._repo}/issues/{pull.number}/timeline")
+        timeline = f"{self._repo}/issues/{pull.number}/timeline"
+        events = self._api.numbered_pages(_Event, timeline, self._page)  # oldest first
         labelled = [
             index
             for index, event in enumerate(events)

@@ -6,13 +6,15 @@ from typing import ClassVar
 from pydantic import AliasPath, BaseModel, Field
 
 from asbuilt.core.errors import InputError
-from asbuilt.forge.api import Api, Clock, Query
+from asbuilt.forge.api import Api, Query
+from asbuilt.forge.base import StatusPlace
+from asbuilt.forge.budget import Clock, WriteLimits
 from asbuilt.forge.hub import HubForge, Label, Permission, Pull, User
-from asbuilt.forge.model import PLAN_LABEL, ForgeRefusedError, PullRequest
+from asbuilt.forge.model import PLAN_LABEL, ForgeRefusedError, PullRequest, Status
 
 # Later versions leave `merge_commit_sha` out of pull requests.
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-WRITE_GAP = 1.0  # GitHub's advice for staying within its secondary rate limit
+WRITE_LIMITS = WriteLimits(gap_seconds=1, hourly=500)  # its secondary rate limit
 
 _TOKEN_SECONDS = 50 * 60  # it lasts an hour, and a fetch may be slow
 
@@ -123,7 +125,17 @@ class GitHub(HubForge):
                 raise
         # An installation's token, or one from Actions: only GraphQL will say whose it is.
         url = self._api.url.removesuffix("/v3") + "/graphql"
-        return self._api.write(_Viewer, "POST", url, {"query": "{ viewer { login } }"}).login
+        return self._api.ask(_Viewer, url, {"query": "{ viewer { login } }"}).login
+
+    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
+        try:
+            super()._write_status(pull, place, status)
+        except ForgeRefusedError as error:
+            if "maximum number of statuses" not in error.reason:
+                raise
+            raise ForgeRefusedError(
+                f"{error}; push a new commit", error.code, error.reason
+            ) from None
 
     def _labelled_at_head(self, pull: PullRequest) -> bool:
         events = self._api.pages(_Event, f"{self._repo}/issues/{pull.number}/events", self._page)

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 from functools import cached_property
-from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from asbuilt.forge.api import Api, Query
-from asbuilt.forge.base import BaseForge
+from asbuilt.forge.api import Api
+from asbuilt.forge.base import BaseForge, StatusPlace
+from asbuilt.forge.gitlab_pipelines import Pipelines
+from asbuilt.forge.gitlab_project import Identified, Project
 from asbuilt.forge.model import (
     PLAN_LABEL,
     Comment,
@@ -19,14 +20,7 @@ from asbuilt.forge.model import (
     Status,
 )
 
-_PAGE = {"per_page": 100}
 _DEVELOPER = 30  # the lowest role that may push
-_STATES = {State.PENDING: "pending", State.SUCCESS: "success", State.FAILURE: "failed"}
-_URL_LIMIT = 255
-
-
-class _User(BaseModel):
-    id: int
 
 
 class _MergeRequest(BaseModel):
@@ -63,15 +57,8 @@ class _MergeRequest(BaseModel):
 class _Note(BaseModel):
     id: int
     body: str
-    author: _User | None = None
+    author: Identified | None = None
     system: bool = False
-
-
-class _Status(BaseModel):
-    id: int
-    status: str
-    description: str | None = None
-    target_url: str | None = None
 
 
 class _Label(BaseModel):
@@ -82,7 +69,7 @@ class _LabelEvent(BaseModel):
     id: int
     action: str
     created_at: datetime
-    user: _User | None = None
+    user: Identified | None = None
     label: _Label | None = None
 
 
@@ -99,101 +86,95 @@ class _Member(BaseModel):
 class GitLab(BaseForge):
     def __init__(self, api: Api, project: str, web_url: str) -> None:
         super().__init__(api)
-        self._project = f"/projects/{quote(project, safe='')}"
-        self._requests = f"{self._project}/merge_requests"
+        self._project = Project(api, project)
+        self._pipelines = Pipelines(self._project, api.clock.sleep)
         self._web_url = web_url
-        self.address = (api.url + self._project).lower()
+        self.address = self._project.address
 
     def open_pull_requests(self) -> list[PullRequest]:
-        found = self._api.pages(_MergeRequest, self._requests, {"state": "opened", **_PAGE})
-        return list({each.iid: each.value() for each in found if each.sha}.values())
+        found = self._project.pages(_MergeRequest, "/merge_requests", {"state": "opened"})
+        pulls = {each.iid: self._value(each) for each in found if each.sha}
+        return self._pipelines.with_activity(list(pulls.values()))
 
     def pull_request(self, number: int) -> PullRequest:
-        return self._api.get(_MergeRequest, f"{self._requests}/{number}").value()
+        return self._value(self._project.get(_MergeRequest, f"/merge_requests/{number}"))
 
     def merged_by(self, commit: str) -> list[PullRequest]:
-        path = f"{self._project}/repository/commits/{commit}/merge_requests"
-        found = self._api.pages(_MergeRequest, path, _PAGE)
+        path = f"/repository/commits/{commit}/merge_requests"
+        found = self._project.pages(_MergeRequest, path)
         if any(each.state == "locked" for each in found):
             raise ForgeUnavailableError(f"GitLab has not finished the merge of {commit[:7]}")
         return [each.value() for each in found if each.state == "merged"]
 
     def commit_count(self, pull: PullRequest) -> int:
-        return len(self._api.pages(object, f"{self._requests}/{pull.number}/commits", _PAGE))
+        return len(self._project.pages(object, f"/merge_requests/{pull.number}/commits"))
 
     def git_credentials(self) -> GitCredentials:
         return GitCredentials("oauth2", self._api.credentials.token())
 
+    def _value(self, request: _MergeRequest) -> PullRequest:
+        # GitLab knows best what its links begin with: its subfolder, and the project's new name.
+        self._web_url = request.web_url.rpartition("/-/")[0] or self._web_url
+        return request.value()
+
     @cached_property
-    def _me(self) -> _User:
-        return self._api.get(_User, "/user")
+    def _me(self) -> Identified:
+        return self._api.get(Identified, "/user")
 
     def _own_comments(self, number: int) -> list[Comment]:
         me = self._me
         # Oldest first, so that a note written meanwhile moves no page.
-        query: Query = {"sort": "asc", **_PAGE}
-        notes = self._api.pages(_Note, f"{self._requests}/{number}/notes", query)
+        notes = self._project.pages(_Note, f"/merge_requests/{number}/notes", {"sort": "asc"})
         return [self._comment(number, n) for n in notes if n.author == me and not n.system]
 
     def _create_comment(self, number: int, body: str) -> Comment:
-        path = f"{self._requests}/{number}/notes"
-        return self._comment(number, self._api.write(_Note, "POST", path, {"body": body}))
+        path = f"/merge_requests/{number}/notes"
+        return self._comment(number, self._project.write(_Note, "POST", path, {"body": body}))
 
     def _edit_comment(self, number: int, comment: int, body: str) -> Comment:
-        path = f"{self._requests}/{number}/notes/{comment}"
-        return self._comment(number, self._api.write(_Note, "PUT", path, {"body": body}))
+        path = f"/merge_requests/{number}/notes/{comment}"
+        return self._comment(number, self._project.write(_Note, "PUT", path, {"body": body}))
 
     def _delete_comment(self, number: int, comment: int) -> None:
-        self._api.write(object, "DELETE", f"{self._requests}/{number}/notes/{comment}")
+        self._project.write(object, "DELETE", f"/merge_requests/{number}/notes/{comment}")
 
     def _comment(self, number: int, note: _Note) -> Comment:
         url = f"{self._web_url}/-/merge_requests/{number}#note_{note.id}"
         return Comment(note.id, note.body, url)
 
-    def _read_status(self, pull: PullRequest, context: str) -> Status | None:
-        path = f"{self._project}/repository/commits/{pull.head}/statuses"
-        found = self._api.pages(_Status, path, {"name": context, **_PAGE})
-        newest = max(found, key=lambda each: each.id, default=None)
-        for state, name in _STATES.items():
-            if newest and newest.status == name:
-                return Status(context, state, newest.description or "", newest.target_url or "")
-        return None
+    def _status_place(self, pull: PullRequest) -> StatusPlace:
+        return self._pipelines.place(pull)
 
-    def _write_status(self, pull: PullRequest, status: Status) -> None:
-        body = {
-            "name": status.context,
-            "state": _STATES[status.state],
-            "description": status.description,
-        }
-        if 0 < len(status.url) <= _URL_LIMIT:
-            body["target_url"] = status.url
+    def _read_status(self, place: StatusPlace, context: str) -> Status | None:
+        return self._pipelines.read(place, context)
+
+    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
         if pull.fork:
-            body["ref"] = pull.head_ref  # no branch of this project holds the commit
-        for pause in (0.5, 1, 2):
-            try:
-                self._api.write(object, "POST", f"{self._project}/statuses/{pull.head}", body)
-                return
-            except ForgeRefusedError as error:
-                if status.state is State.PENDING and "Cannot transition" in error.reason:
-                    return  # it is pending already
-                if error.code != 409:
-                    raise
-            self._api.clock.sleep(pause)
-        raise ForgeUnavailableError(f"others keep updating the statuses of {pull.head[:7]}")
+            self._tell_fork(pull, status)
+        self._pipelines.write(pull, place, status)
+
+    def _tell_fork(self, pull: PullRequest, status: Status) -> None:
+        """It may show none of our statuses, and has no comment until it has been labelled."""
+        marker = f"<!-- status {status.context} -->"
+        if status.state is State.PENDING and not (status.url or self.vouched(pull)):
+            words = f"`{status.context}` is pending at {pull.head[:8]}: {status.description}"
+            self.put_comment(pull.number, marker, f"{marker}\n\n{words}")
+        elif note := self.find_comment(pull.number, marker):
+            self._delete_comment(pull.number, note.id)
 
     def _labelled_at_head(self, pull: PullRequest) -> bool:
-        path = f"{self._requests}/{pull.number}"
-        events = self._api.pages(_LabelEvent, f"{path}/resource_label_events", _PAGE)
+        path = f"/merge_requests/{pull.number}"
+        events = self._project.pages(_LabelEvent, f"{path}/resource_label_events")
         ours = [each for each in events if each.label and each.label.name == PLAN_LABEL]
         label = max(ours, key=lambda each: each.id, default=None)
         if not label or label.action != "add" or not label.user:
             return False
-        versions = self._api.pages(_Version, f"{path}/versions", _PAGE)
+        versions = self._project.pages(_Version, f"{path}/versions")
         earlier = [each for each in versions if each.created_at < label.created_at]
         if not earlier or max(earlier, key=lambda each: each.id).head_commit_sha != pull.head:
             return False
         try:
-            member = self._api.get(_Member, f"{self._project}/members/all/{label.user.id}")
+            member = self._project.get(_Member, f"/members/all/{label.user.id}")
         except ForgeRefusedError as error:
             if error.code != 404:
                 raise

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from asbuilt.forge.api import Api, Query
-from asbuilt.forge.base import BaseForge
+from asbuilt.forge.base import BaseForge, StatusPlace
 from asbuilt.forge.model import Comment, GitCredentials, PullRequest, State, Status
 
 
@@ -43,6 +43,8 @@ class Pull(BaseModel):
     state: str
     head: _Branch
     base: _Branch
+    # GitHub's stacked pull requests each name the layer below as `base`, but all merge into this.
+    trunk: str = Field("", validation_alias=AliasPath("stack", "base", "ref"))
     labels: list[Label] | None = None
     merged_at: str | None = None
     merge_commit_sha: str | None = None  # on GitHub, a trial merge until `merged_at`
@@ -55,7 +57,7 @@ class Pull(BaseModel):
             number=self.number,
             head=self.head.sha,
             head_ref=f"refs/pull/{self.number}/head",
-            base=self.base.ref,
+            base=self.trunk or self.base.ref,
             labels=frozenset(label.name for label in self.labels or ()),
             # Gitea's AGit flow lets any reader propose a head with no fork and no branch.
             fork=not (source and target and source.id == target.id)
@@ -130,16 +132,17 @@ class HubForge(BaseForge):
     def _delete_comment(self, number: int, comment: int) -> None:
         self._api.write(object, "DELETE", f"{self._repo}/issues/comments/{comment}")
 
-    def _read_status(self, pull: PullRequest, context: str) -> Status | None:
-        combined = self._api.get(_Statuses, f"{self._repo}/commits/{pull.head}/status", self._page)
+    def _read_status(self, place: StatusPlace, context: str) -> Status | None:
+        path = f"{self._repo}/commits/{place.commit}/status"
+        combined = self._api.get(_Statuses, path, self._page)
         for each in combined.statuses or ():
             if each.context.casefold() == context.casefold() and each.state in tuple(State):
                 state = State(each.state)
                 return Status(context, state, each.description or "", each.target_url or "")
         return None
 
-    def _write_status(self, pull: PullRequest, status: Status) -> None:
+    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
         body = {"context": status.context, "state": status.state, "description": status.description}
         if status.url:
             body["target_url"] = status.url
-        self._api.write(object, "POST", f"{self._repo}/statuses/{pull.head}", body)
+        self._api.write(object, "POST", f"{self._repo}/statuses/{place.commit}", body)

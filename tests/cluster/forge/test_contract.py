@@ -145,8 +145,19 @@ def test_reads_and_edits_survive_a_hiccup(host, forge, number, mark):
     assert marked(host, number, mark) == [("asbuilt", f"{mark}\nedited")]
 
 
-def test_a_rate_limit_is_waited_out_in_silence(host, forge, number, mark):
+def test_a_limit_on_writes_holds_up_no_read(host, forge, number, mark):
     host.fail("POST", Reply(429, {"message": "slow down"}, {"Retry-After": 90}), times=1)
+    for each in (forge, host.connect()):
+        with pytest.raises(ForgeUnavailableError, match="waits until"):
+            each.put_comment(number, mark, mark)
+    assert len(host.writes()) == 1
+    assert forge.pull_request(number) in forge.open_pull_requests()
+    host.time.advance(91)
+    forge.put_comment(number, mark, mark)
+
+
+def test_a_rate_limit_is_waited_out_in_silence(host, forge, number, mark):
+    host.fail("GET", Reply(429, {"message": "slow down"}, {"Retry-After": 90}), times=1)
     with pytest.raises(ForgeUnavailableError, match="waits until"):
         forge.put_comment(number, mark, mark)
     host.requests.clear()
@@ -168,6 +179,18 @@ def test_a_status_is_written_only_when_it_changes(host, forge, number):
         forge.set_status(pull, status)
     host.connect().set_status(pull, success)
     assert host.statuses(pull.head) == [(context, s) for s in ("pending", "failure", "success")]
+
+
+def test_a_status_is_not_written_again_for_another_number_of_instances(host, forge, number):
+    pull, context = forge.pull_request(number), unique("asbuilt/counts")
+    for words, writes in [
+        ("1 instance restarts; 1 to update", 1),
+        ("1,200 instances restart; 1 to update", 1),
+        ("1,200 instances stop; 1 to update", 2),
+        ("1,200 instances stop; 2 to update", 3),
+    ]:
+        forge.set_status(pull, Status(context, State.SUCCESS, words))
+        assert len(host.writes()) == writes
 
 
 def test_a_label_vouches_for_one_head_of_a_fork(host, forge):

@@ -9,7 +9,7 @@ from tests.support.forges.github_models import shaped
 from tests.support.forges.server import Reply
 from tests.support.forges.standin import StandIn
 
-R = "/repos/ops/deploy"
+R = "/repos/ops/(?:deploy|other)"
 
 
 class GitHub(StandIn):
@@ -39,7 +39,7 @@ class GitHub(StandIn):
         self.quota, self.reset = 5000, int(self.time.now) + 1800
         self.app_key = None  # the public one
         self.installation_tokens = {}  # with the time at which each runs out
-        self._last_write = 0
+        self._writes = [0]  # when each was taken, in any repository
 
     def handle(self, request):
         if self.time.now >= self.reset:
@@ -58,10 +58,11 @@ class GitHub(StandIn):
             return None if self._is_app(token) else Reply(401, {"message": "Bad JWT"})
         if token != self.token and self.installation_tokens.get(token, 0) <= self.time.now:
             return Reply(401, {"message": "Bad credentials"})
-        if request.method != "GET" and R in request.path:
-            if self.time.now - self._last_write < 0.999:
+        if request.method != "GET" and "/repos/" in request.path:
+            this_hour = sum(self.time.now - each < 3600 for each in self._writes[-500:])
+            if self.time.now - self._writes[-1] < 0.999 or this_hour == 500:
                 return Reply(403, {"message": "You have exceeded a secondary rate limit"})
-            self._last_write = self.time.now
+            self._writes.append(self.time.now)
         if len(request.json.get("body", "") if request.content else "") > 65_536:
             return Reply(422, {"message": "Body is too long (maximum is 65536 characters)"})
         return None
@@ -103,7 +104,8 @@ class GitHub(StandIn):
             number=pull.number,
             state="closed" if pull.merged else "open",
             head={"sha": pull.head, "ref": "change", "repo": source},
-            base={"ref": "main", "repo": {"id": 1}},
+            base={"ref": pull.base, "repo": {"id": 1}},
+            stack={"base": {"ref": pull.trunk, "sha": None}} if pull.trunk else None,
             labels=[{"name": name} for name in sorted(pull.labels)],
             merged_at=pull.updated if pull.merged else None,
             merge_commit_sha=pull.tip or "f" * 40,  # a trial merge while it is open
@@ -175,8 +177,10 @@ class GitHub(StandIn):
             or status["state"] not in ("pending", "success", "failure", "error")
             or len(status["description"]) > 140
             or max(status["description"], default="") > "\uffff"
-            or len(self.statuses(commit)) >= 1000
         ):
             return Reply(422, {"message": "Validation Failed"})
+        if sum(context == status["context"] for context, _ in self.statuses(commit)) >= 1000:
+            why = "This SHA and context has reached the maximum number of statuses."
+            return Reply(422, {"message": "Validation Failed", "errors": [{"message": why}]})
         self.posted.append(status | {"commit": commit})
         return Reply(201, shaped("Status", **status))

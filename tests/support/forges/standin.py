@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from asbuilt.forge.api import Clock
+from asbuilt.forge.budget import Clock
 from asbuilt.forge.connect import connect
 from tests.support.forges.server import Reply, Server
 
@@ -34,6 +34,8 @@ class Pull:
     comments: list = field(default_factory=list)
     merged: str = ""  # the style
     tip: str = ""
+    base: str = "main"
+    trunk: str = ""  # on GitHub, for a layer of stacked pull requests
 
     @property
     def head(self):
