@@ -20,12 +20,13 @@ from asbuilt.render import kustomize, manifests, placeholders
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Condition, Operator, OutputKey, Outputs, Revisions
 from asbuilt.render.draft import Draft, Edit, Export, Ignore, Raw, Rendering, Target, Variant
+from asbuilt.render.given_files import read_given
 from asbuilt.render.groups.workloads import Workloads
 from asbuilt.render.helm.component import HelmComponent
 from asbuilt.render.options import Inputs
 from asbuilt.render.placeholders import Values
 from asbuilt.render.scopes import defined_api_versions
-from asbuilt.render.source import BLUEPRINTS, read_file
+from asbuilt.render.source import BLUEPRINTS
 
 
 class BlueprintDrafter:
@@ -183,11 +184,7 @@ class BlueprintDrafter:
 
     def _given(self, inputs: Inputs, problems: Problems) -> Iterator[Given]:
         for file in inputs.files:
-            if isinstance(file, Path):
-                name, data = str(file), read_file(file, f"the input file {file}", pipe=True)
-            else:
-                path = self._find(file, Origin("inputFiles"))
-                name, data = self._tree.name(path), self._tree.read(path)
+            name, data = read_given(self._context, self._folder, file, "input", "inputFiles")
             document = read_map(data, name, problems)
             for key, value in document.value.items():
                 yield Given(key, value, document.place((key,)), document.place((key,), key=True))

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
 
 from asbuilt.blueprint.hints import Problems
+from asbuilt.core.errors import InputError
 from asbuilt.render import plain
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Outputs, Revisions
@@ -55,4 +56,10 @@ def open_drafter(context: Context, written: str, inputs: Inputs) -> Drafter:
         for each in LOADERS
         if not each.markers or (path.is_dir() and tree.first(path, each.markers))
     )
+    if inputs.helm and CHART not in loader.markers:
+        way_out = "set them in the blueprint" if loader.markers == BLUEPRINTS else "leave them out"
+        raise InputError(
+            f"Helm's values or a release name were given, but {tree.name(path)} is not read as a "
+            f"chart; {way_out}"
+        )
     return loader.open(context, path, inputs)

@@ -1,24 +1,45 @@
 """What a render takes beside its files."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.urls import is_allowed, split_url
+
+# A string stays inside the repository. It starts at the stack's folder, or with a slash at the
+# root. A Path is the user's own choice on the command line, and may be anywhere.
+GivenFile = str | Path
+
+
+@dataclass(frozen=True, slots=True)
+class HelmValues:
+    """For a chart with no blueprint. Later fields win over earlier ones."""
+
+    files: Sequence[GivenFile] = ()
+    values: Mapping[str, Json] = field(default_factory=dict, repr=False)
+    parameters: tuple[str, ...] = field(default=(), repr=False)  # `--set=a=b`, `--set-string=a=b`
+    release_name: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.values or self.parameters or self.release_name)
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
     """Later fields win over earlier ones."""
 
-    # A string is relative to the blueprint's folder and must stay inside the repository.
-    # A Path is the user's own choice on the command line, and may be anywhere.
-    files: Sequence[str | Path] = ()
+    files: Sequence[GivenFile] = ()
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # always sensitive
     values: Mapping[str, Json] = field(default_factory=dict, repr=False)
     texts: Mapping[str, str] = field(default_factory=dict, repr=False)  # read by declared type
+    helm: HelmValues = field(default_factory=HelmValues)
+
+    def with_files(self, change: Callable[[Sequence[GivenFile]], Sequence[GivenFile]]) -> Self:
+        helm = replace(self.helm, files=change(self.helm.files))
+        return replace(self, files=change(self.files), helm=helm)
 
 
 @dataclass(frozen=True, slots=True)

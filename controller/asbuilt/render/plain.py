@@ -12,15 +12,15 @@ from asbuilt.render.context import Context
 from asbuilt.render.desired import Outputs, Revisions
 from asbuilt.render.draft import Draft, Rendering
 from asbuilt.render.kustomize import Kustomization
-from asbuilt.render.options import Inputs
-from asbuilt.render.source import BLUEPRINTS
+from asbuilt.render.options import HelmValues, Inputs
+from asbuilt.render.source import BLUEPRINTS, CHART
 
 
 class Part(Protocol):
     def add_to(self, draft: Draft, revisions: Revisions) -> Draft: ...
 
 
-Open = Callable[[Context, Path], Part]
+Open = Callable[[Context, Path, HelmValues], Part]
 
 
 class ManifestsDrafter:
@@ -41,7 +41,7 @@ class ProgramDrafter:
 
     def __init__(self, open_part: Open, context: Context, path: Path, inputs: Inputs) -> None:
         self._empty = _empty_draft(context, path, inputs)
-        self._part = open_part(context, path)
+        self._part = open_part(context, path, inputs.helm)
         self._draft: Draft | None = None
 
     def drafts(
@@ -52,21 +52,23 @@ class ProgramDrafter:
         return [self._draft]
 
 
-def chart(context: Context, path: Path) -> Part:
+def chart(context: Context, path: Path, values: HelmValues) -> Part:
     from asbuilt.render.helm.component import HelmComponent
 
-    return HelmComponent.of_folder(context, path)
+    return HelmComponent.of_folder(context, path, values)
 
 
-def kustomization(context: Context, path: Path) -> Part:
+def kustomization(context: Context, path: Path, _: HelmValues) -> Part:
     return Kustomization(context, path, None)
 
 
 def _empty_draft(context: Context, path: Path, inputs: Inputs) -> Draft:
     name = context.tree.name(path)
     if given := [*inputs.files, *inputs.secrets, *inputs.values, *inputs.texts]:
+        is_chart = path.is_dir() and context.tree.first(path, (CHART,))
+        way_out = "a chart takes -f and --set, or `helm` in a Stack" if is_chart else "add one"
         raise InputError(
             f"inputs were given ({', '.join(map(str, given))}), but {name} has no "
-            f"{BLUEPRINTS[0]} that declares any; add one, or leave them out"
+            f"{BLUEPRINTS[0]} that declares any; {way_out}, or leave them out"
         )
     return Draft("main", Origin(name), context.namespace, Rendering(()))

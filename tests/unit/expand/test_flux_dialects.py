@@ -13,9 +13,10 @@ from asbuilt.expand.flux.entries import Entries
 from asbuilt.expand.flux.envsubst import SubstitutionError, substitute
 from asbuilt.expand.flux.release import release_name
 from asbuilt.expand.flux.sources import git_ref
-from asbuilt.expand.flux.values import Layer, composed, set_value
+from asbuilt.expand.flux.values import Layer, composed
 from asbuilt.expand.model import Found
 from asbuilt.render.draft import Variant
+from asbuilt.render.helm.assignments import set_value
 from asbuilt.render.source import Source, Tree
 
 VARIABLES = {"V": "abc.abc", "UP": "ABC", "EMPTY": "", "PATH": "a/b/c", "WIDE": "é", "N": "2"}

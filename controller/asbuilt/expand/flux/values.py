@@ -1,7 +1,6 @@
 """A HelmRelease's values, put together as helm-controller does."""
 
 import copy
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,11 +11,8 @@ from asbuilt.expand.flux import specs
 from asbuilt.expand.flux.encrypted import with_booleans
 from asbuilt.expand.flux.entries import Entries
 from asbuilt.render.draft import Variant
+from asbuilt.render.helm.assignments import put, set_value, steps_of
 from asbuilt.render.placeholders import texts_of, veil
-
-_STEP = re.compile(r"((?:\\.|[^.\[\\=,])+)((?:\[[0-9]{1,4}\])*)(?:\.(?!$)|$)", re.DOTALL)
-_ITEM = re.compile(r"(?:\\.|[^,\\])*", re.DOTALL)
-_WORDS = {"true": True, "false": False, "null": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +71,9 @@ def composed(layers: Sequence[Layer], inline: Json, variant: Variant) -> Json:
     for layer in layers:
         if path := layer.source.target_path:
             result = merged(result, inline)
-            _put(result, _steps(path, layer.origin), layer.value(variant))
+            if not (steps := steps_of(path)):
+                raise InputError(Problem(f"cannot read the targetPath {path!r}", layer.origin))
+            put(result, steps, layer.value(variant))
         else:
             result = merged(result, copy.deepcopy(layer.value(variant)))
     return merged(result, inline)
@@ -96,55 +94,6 @@ def values_of(data: bytes, file: str) -> dict[str, Json]:
             raise InputError(Problem("Helm's values are a map of keys", document.origin))
         return document.value
     return {}
-
-
-def set_value(text: str) -> Json:
-    """What `--set` makes of the text after the equals sign."""
-    quoted = text[:1] in ("'", '"') and text.endswith(text[0])
-    text = text.strip("'\"") if quoted else text
-    listed = text.startswith("{") and text.endswith("}")
-    rest, items = text[1:-1] if listed else text, []
-    while item := _ITEM.match(rest):
-        word = re.sub(r"(?s)\\(.)", r"\1", item[0])
-        items.append(word if quoted else _typed(word))
-        if not rest[item.end() :].startswith(","):
-            break
-        rest = rest[item.end() + 1 :]
-    if not listed and (len(items) > 1 or text.startswith("{")):
-        raise InputError("Helm takes a comma or a brace in it for syntax; set `literal: true`")
-    return items if listed else items[0]
-
-
-def _typed(word: str) -> Json:
-    if word == "0" or re.fullmatch(r"(?:[-+][0-9]|[1-9])[0-9]{0,17}", word):
-        return int(word)
-    return _WORDS.get(word.lower(), word)
-
-
-def _steps(path: str, origin: Origin) -> list[str | int]:
-    steps: list[str | int] = []
-    at = 0
-    while at < len(path):
-        if not (found := _STEP.match(path, at)) or len(steps) > 30:
-            raise InputError(Problem(f"cannot read the targetPath {path!r}", origin))
-        steps += [re.sub(r"\\(.)", r"\1", found[1]), *map(int, re.findall("[0-9]+", found[2]))]
-        at = found.end()
-    return steps
-
-
-def _put(holder: Json, steps: list[str | int], value: Json) -> None:
-    step, *rest = steps
-    if isinstance(step, int):
-        holder += [None] * (step + 1 - len(holder))
-    if not rest:
-        holder[step] = value
-        return
-    shape = list if isinstance(rest[0], int) else dict
-    if (holder[step] if isinstance(step, int) else holder.get(step)) is None:
-        holder[step] = shape()
-    if not isinstance(holder[step], shape):
-        raise InputError(f"a targetPath leads through {step}, which is no {shape.__name__}")
-    _put(holder[step], rest, value)
 
 
 def _outline(text: str) -> Json:

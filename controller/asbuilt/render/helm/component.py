@@ -15,12 +15,14 @@ from asbuilt.core.yaml import load_all
 from asbuilt.render.context import Context
 from asbuilt.render.desired import ChartFacts, Revisions
 from asbuilt.render.draft import Draft, Probes, Raw, Rendering, Variant
+from asbuilt.render.given_files import read_given
 from asbuilt.render.helm.charts import Files, Gatherer
 from asbuilt.render.helm.release import Mode, Release, Run
 from asbuilt.render.helm.rewriting import Chart, texts_in
 from asbuilt.render.helm.template import Result, Template
 from asbuilt.render.helm.uses import Uses
 from asbuilt.render.manifests import MOST_WARNINGS, given_twice
+from asbuilt.render.options import HelmValues
 from asbuilt.render.source import CHART
 from asbuilt.render.varying import identity_of
 
@@ -43,19 +45,25 @@ class HelmComponent:
         chart = Chart.of(files, partial(gatherer.unpacked, origin=origin))
         self._template, self._veiled, self._warnings = template, options.veiled, warnings
         self._release = Release(template, chart, value_files, check_schema)
-        flags = astuple(template.flags) if template.flags else ()
+        flags = astuple(template.flags) if template.flags else template.parameters
         self._digest = digest(
             [chart.digest, value_files, template.name, template.namespace, *flags]
         )
 
     @classmethod
-    def of_folder(cls, context: Context, path: Path) -> Self:
-        """A chart with no blueprint is released under the stack's name."""
+    def of_folder(cls, context: Context, path: Path, given: HelmValues) -> Self:
+        """A chart with no blueprint is released under the stack's name, unless it is given one."""
         warnings: list[Notice] = []
         gatherer, stack = Gatherer(context, None, warnings), context.stack
         origin = Origin(context.tree.name(path / CHART))
-        template = Template(context, context.tree.name(path), origin, stack.name, context.namespace)
-        return cls(template, gatherer, gatherer.local(path, origin), (), warnings)
+        name, label = given.release_name or stack.name, context.tree.name(path)
+        template = Template(context, label, origin, name, context.namespace, None, given.parameters)
+        values = []
+        for file in given.files:
+            called, data = read_given(context, path, file, "values", "helm.valuesFiles")
+            values += values_in(data, called, warnings)
+        values += [dict(given.values)] if given.values else []
+        return cls(template, gatherer, gatherer.local(path, origin), values, warnings)
 
     @classmethod
     def of_spec(
@@ -98,7 +106,8 @@ class HelmComponent:
         other = values(Variant.DIGITS)
         masked = given if self._veiled else values(Variant.MASKED)
         guessing, hiding = other != given, masked != given
-        uses = Uses.of(chain(release.chart.texts(), texts_in([*release.value_files, given])))
+        passed = [*release.value_files, given, *self._template.parameters]
+        uses = Uses.of(chain(release.chart.texts(), texts_in(passed)))
         inputs = digest([self._digest, values(Variant.REAL)])
         revision = revisions(draft.name, inputs)
         main = Run(given, uses, apis, uses.seen(revision), placeholders=guessing)

@@ -63,6 +63,7 @@ class Template:
     name: str
     namespace: str
     flags: Flags | None = None
+    parameters: tuple[str, ...] = field(default=(), repr=False)  # the user's own `--set`
 
     @property
     def skips_schemas(self) -> bool:
@@ -106,7 +107,7 @@ class Template:
         command += ["--is-upgrade"] * call.upgrade + ["--debug"] * debug
         flags = self.flags or Flags()
         version = flags.kube_version or (facts.version if facts else _VERSION_WITHOUT_CLUSTER)
-        command += [f"--kube-version={version}", *flags.parameters]
+        command += [f"--kube-version={version}", *flags.parameters, *self.parameters]
         command += (f"--api-versions={api}" for api in flags.api_versions or call.apis)
         if not (call.check_schema and flags.check_schema) and self.skips_schemas:
             command.append("--skip-schema-validation")
