@@ -2,7 +2,7 @@
 
 import copy
 
-from tests.oracle.world import PLAIN, STUCK
+from tests.oracle.world import PLAIN, SPELLINGS, STUCK
 
 WAYS_TO_READ = ("none", "key", "envFrom", "subPath", "volume", "secret")
 _CONSUMERS = ("group", "config", "env", "size")  # where an output can land
@@ -23,6 +23,7 @@ def initial(rng):
             "note": "",
             "label": "one",
             "excess": "",
+            "spelt": set(),
         }
         for name in PLAIN
     }
@@ -84,6 +85,10 @@ def _env(rng, world, name, state):
 
 def _quantity(rng, world, name, state):
     state["memory"] = rng.choice(("1Gi", "1024Mi", "1073741824", "2Gi"))
+
+
+def _spelling(rng, world, name, state):
+    state["spelt"] ^= set(rng.sample(range(len(SPELLINGS)), rng.randint(1, 2)))
 
 
 def _reading(rng, world, name, state):
@@ -200,7 +205,8 @@ _EDITS = {
     _claim_policy: 1,
     _image: 4,
     _env: 2,
-    _quantity: 1,
+    _quantity: 2,
+    _spelling: 3,
     _reading: 1,
     _size: 4,
     _strategy: 3,

@@ -16,7 +16,7 @@ from asbuilt.plan.model import UNKNOWN, Action, Fate
 from asbuilt.plan.planner import PlanOptions, make_plan
 from asbuilt.render.renderer import Renderer, Source
 from asbuilt.report.text import text
-from tests.oracle import edits, rules
+from tests.oracle import edits, limited, rules
 from tests.oracle import world as worlds
 from tests.oracle.rest import at_rest
 from tests.support import audit
@@ -29,12 +29,16 @@ _GOING = (Fate.RESTARTED, Fate.REMOVED)
 class Walk:
     def __init__(self, sandbox, folder, seed):
         self.tally = Counter()
-        self._sandbox, self._folder, self._seed = sandbox, folder, seed
+        self._sandbox, self._seed = sandbox, seed
+        self._folder, self._base = folder / "head", folder / "base"
+        self._folder.mkdir()
+        self._base.mkdir()
         self._cluster = sandbox.control_plane.connect()
         self._rng = random.Random(seed)
         self._stack = StackId(create_namespace(self._cluster, unique("walk")), "walk")
         self._worlds = [edits.initial(self._rng)]
         self._unready = {}  # pod -> component
+        self._limited = limited.LimitedPlanner(self._cluster, self._stack)
         rules.install_policy(self._cluster)
 
     def run(self, changes):
@@ -57,7 +61,7 @@ class Walk:
         before, configuration = self._rest(), self._configuration()
         claims = self._claims
         planned = self._plan()
-        plan = planned.plan
+        plan, estimates = planned.plan, None
         try:
             full = self._plan(full=True).plan
             assert full == plan or plan.first, f"--full disagrees: {_differences(plan, full)}"
@@ -71,6 +75,11 @@ class Walk:
             else:
                 moved = world["source"] != self._worlds[-1]["source"] or plan.first
                 assert moved or Fate.UNKNOWN not in plan.fates, "unknown, and no output moves"
+                if not plan.first:
+                    worlds.write(self._worlds[-1], self._base, self._stack.namespace)
+                    estimates = self._limited.plan(self._base, self._folder)
+                size = limited.sizes_in(self._cluster, self._stack.namespace)
+                stalled = worlds.stalls(self._worlds[-1])
                 self._worlds += [world] * (not plan.first)
                 with audit.recording(self._sandbox.control_plane.audit_log) as requests:
                     outcome = self._apply(planned)
@@ -79,11 +88,19 @@ class Walk:
                 self._check_writes(plan, requests, outcome, moved)
                 self._check_hooks(plan, requests, moved)
                 self._check_claims(plan, claims)
+                if estimates:
+                    self._check_fates(estimates.read_only, before, after, configuration)
+                    self._check_claims(estimates.read_only, claims)
+                    limited.check_objects(estimates.read_only, plan)
+                    limited.check_unknowns(estimates.read_only, plan)
+                if estimates and estimates.offline:
+                    limited.check_objects(estimates.offline, plan)
+                    self._check_offline(estimates.offline, before, configuration, size, stalled)
         except Exception as error:
             error.add_note(
                 f"seed {self._seed}, change {self.tally['changes'] + 1}, in {self._stack}: {story}"
             )
-            error.add_note(text(plan))
+            error.add_note(f"{text(plan)}\n{estimates or ''}")
             raise
         self.tally["changes"] += 1
 
@@ -135,7 +152,8 @@ class Walk:
             own = {each.uid: each.fate for each in workload.instances}
             fates |= own
             if workload in plan.workloads:
-                self.tally.update(map(str, own.values()))
+                access = f"{plan.access}: " * plan.access.limited
+                self.tally.update(f"{access}{fate}" for fate in own.values())
             live = self._cluster.get(workload.ref)
             if live and workload.size_after is not None and "replicas" in live["spec"]:
                 assert live["spec"]["replicas"] == workload.size_after
@@ -144,13 +162,25 @@ class Walk:
             if uid in gone:
                 assert fate not in (Fate.KEPT, Fate.STALE), f"{name} went, announced as {fate}"
             elif fate is Fate.RESTARTED and name.partition("-")[0] in self._stalled:
-                self.tally["restarts that wait on an unready pod"] += 1
+                self.tally["restarts that wait on an unready pod"] += not plan.access.limited
             else:
                 assert fate not in _GOING, f"{name} stayed, announced as {fate}"
                 outdated = _read_at_start(pod, configuration) != _read_at_start(pod, now)
                 assert not outdated or fate is not Fate.KEPT, f"{name} is stale, unannounced"
                 if fate is Fate.STALE and not outdated:
                     assert self._is_held_back(pod), f"{name} was called stale, and is not"
+
+    def _check_offline(self, plan, before, configuration, size, stalled):
+        now = self._configuration()
+        self.tally["changes also planned offline"] += 1
+        self.tally += limited.check_offline(
+            plan,
+            before,
+            self._pods,
+            (size, limited.sizes_in(self._cluster, self._stack.namespace)),
+            stalled=stalled | self._stalled,
+            outdated=lambda pod: _read_at_start(pod, configuration) != _read_at_start(pod, now),
+        )
 
     def _check_hooks(self, plan, requests, outputs_move):
         ran = Counter(
@@ -175,6 +205,8 @@ class Walk:
         named = before.keys() & said.replace(",", " ").split()
         assert lost <= named, f"{lost - named} went, and no warning named them"
         assert lost == named, f"{named - lost} stayed, announced as lost"
+        if plan.access.limited:
+            return
         self.tally["claims lost, as announced"] += len(lost)
         for change in plan.objects:
             if change.action is Action.REPLACE and change.ref.name == "db":

@@ -6,6 +6,20 @@ from tests.oracle import rules
 
 STUCK = "sandbox-unready"  # the tag of an image whose pods never get ready
 PLAIN = {"api": "Deployment", "db": "StatefulSet", "agent": "DaemonSet"}
+# Defaults and zeros, spelt out. The server forgets some of them, and others restart the pods.
+SPELLINGS = [
+    ("pod", "dnsPolicy", "ClusterFirst"),
+    ("pod", "hostNetwork", False),
+    ("pod", "nodeSelector", {}),
+    ("pod", "tolerations", []),
+    ("pod", "terminationGracePeriodSeconds", 30),
+    ("pod", "enableServiceLinks", True),
+    ("pod", "affinity", {}),
+    ("container", "imagePullPolicy", "IfNotPresent"),
+    ("container", "securityContext", {"privileged": False}),
+    ("container", "ports", [{"containerPort": 80}]),
+    ("container", "ports", [{"containerPort": 80, "protocol": "TCP"}]),
+]
 
 _TOOL = "registry.example/tool:1"
 
@@ -132,6 +146,8 @@ def workload(world, name):
         container["image"] = f"registry.example/{name}:{rules.BANNED}"
     elif state["excess"]:
         pod |= {"hostPID": True} if state["excess"] == "host" else {"serviceAccountName": "nobody"}
+    for holder, field, value in (SPELLINGS[each] for each in sorted(state["spelt"])):
+        (pod if holder == "pod" else container).setdefault(field, value)
     labels = {"app": name, "selected": state["label"]}
     spec = {
         "selector": {"matchLabels": labels},

@@ -2,7 +2,7 @@
 
 import orjson
 
-from asbuilt.core.objects import Json, Kind
+from asbuilt.core.objects import POD, Json, Kind
 from asbuilt.kube.cluster import Cluster, Reply
 from asbuilt.kube.discovery import Discovery, Resource
 from asbuilt.kube.errors import ApiError
@@ -35,4 +35,4 @@ class _EveryKind(Discovery):
         return Resource(kind, version or "v1", kind.name.lower(), namespaced=True, verbs=())
 
     def resources(self) -> list[Resource]:
-        return []
+        return [self.resource(POD)]

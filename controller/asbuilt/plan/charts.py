@@ -65,6 +65,16 @@ def with_first_checksums(component: DesiredComponent, record: Record) -> Desired
     return replace(component, objects=tuple(map(kept, component.objects)))
 
 
+def recipes_of(component: DesiredComponent, key: bytes) -> dict[str, str]:
+    """What the record says of its generated fields, once it is applied."""
+    return {
+        _key(item.ref, each.path): keyed_digest(key, each.recipe)[:16]
+        for item in (*component.objects, *component.hook_objects)
+        for each in item.generated
+        if each.recipe is not None and not each.unknown
+    }
+
+
 def items_to_read(component: DesiredComponent) -> list[DesiredObject]:
     items = (*component.objects, *component.hook_objects)
     return [item for item in items if (item.generated or item.unordered) and not _is_run(item)]

@@ -28,10 +28,14 @@ class Config:
     replaced: bool = False
     drift: bool = False
     writer: ObjectRef | None = None  # the changed custom resource whose operator writes it
+    unread: bool = False  # a Secret whose `before` is only what the base renders
+    # Without a record: the keys of which it is not known what the last apply gave them.
+    unsure: frozenset[str] = frozenset()
 
     @property
     def is_updated(self) -> bool:
-        return bool(self.before and self.after) and _data(self.before) != _data(self.after)
+        known = self.before and self.after and not self.unread
+        return bool(known) and _data(self.before) != _data(self.after)
 
     @property
     def is_open(self) -> bool:
@@ -47,6 +51,8 @@ class Config:
         if self.writer:
             writer, ref = self.writer, self.ref
             return f"{writer.kind} {writer.name} may change {ref.kind} {ref.name}"
+        if self.unread:
+            return f"{phrase(self.ref)}, and cannot be read"
         return "a value is known after apply" if self.unknown else phrase(self.ref)
 
     def changes_for(self, read: Read) -> bool:
@@ -59,6 +65,9 @@ class Config:
     def unknown_for(self, read: Read) -> bool:
         return read.key in self.unknown if read.key and not self.writer else self.is_open
 
+    def unsure_for(self, read: Read) -> bool:
+        return read.key in self.unsure if read.key else bool(self.unsure)
+
     def sticks_for(self, read: Read) -> bool:
         """The kubelet refreshes a mounted volume, unless its source was immutable."""
         frozen = self.replaced and bool(dig(self.before, "immutable"))
@@ -70,6 +79,11 @@ Configs = Mapping[ObjectRef, Config]
 
 def data_keys(paths: Iterable[FieldPath]) -> frozenset[str]:
     return frozenset(str(p[1]) for p in paths if len(p) > 1 and p[0] in ("data", "binaryData"))
+
+
+def differing_keys(one: Manifest | None, other: Manifest | None) -> frozenset[str]:
+    old, new = _data(one), _data(other)
+    return frozenset(key for key in old | new if old.get(key) != new.get(key))
 
 
 def asked_keys(item: DesiredObject) -> frozenset[str]:
@@ -132,14 +146,18 @@ def trigger(
         config.ref
         for read, config in watched
         if before[_name(read)] != after[_name(read)] and (config.before or _name(read) in recorded)
+        if not (config.unread or config.unsure_for(read))
     ]
+    open_ended = any(
+        c.unknown_for(read) or (c.unsure_for(read) and not moved) for read, c in watched
+    )
     paths, value = tuple(checksums or [CONFIG_HASH]), keyed_digest(key, after)
     return Trigger(
         before,
         after,
         forced=tuple((path, value) for path in paths if moved),
         because=tuple(dict.fromkeys(map(phrase, moved))),
-        pending=paths if any(config.unknown_for(read) for read, config in watched) else (),
+        pending=paths if open_ended else (),
     )
 
 

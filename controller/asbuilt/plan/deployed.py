@@ -11,6 +11,7 @@ from asbuilt.core.objects import SECRET, ObjectRef, StackId, labels
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import unknowns
+from asbuilt.plan.any_revision import AnyRevision
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.model import Action, Fate, Plan
 from asbuilt.plan.operators import METADATA_ONLY
@@ -32,6 +33,8 @@ def plan_deployed(
 ) -> Planned:
     """`head` is None for a deployer that is gone. Its render errors are raised."""
     base = options.baseline
+    if options.access.limited and rules.tool is Tool.FLUX_HELM:
+        head, base = head and AnyRevision(head), base and AnyRevision(base)
     if head is None:  # a delete waits for no sync, and Flux leaves what a suspended one has
         rules = replace(rules, prune=rules.prune and not rules.suspended)
         rules = replace(rules, suspended=False, manual=False)
@@ -40,7 +43,8 @@ def plan_deployed(
     if options.merged:
         rules = replace(rules, reinstall="", suspended=False, manual=False)
     installs = rules.reinstall or (rules.deleted_first and base is None)
-    live = 0 if installs else _release_revision(cluster, rules) or int(base is not None)
+    found = 0 if installs or options.access.limited else _release_revision(cluster, rules)
+    live = 0 if installs else found or int(base is not None)
     deployed = max(live, 1)
     options = replace(
         options, rules=rules, deployer=deployer, baseline=base and ToolRender(base, rules, deployed)
@@ -145,4 +149,5 @@ def _withheld(plan: Plan, words: str, notice: Notice) -> Plan:
     return Plan(
         plan.cluster, plan.stack, plan.revision,
         warnings=(notice,), deployer=plan.deployer, foreign=True, withheld=words,
+        access=plan.access, unread=plan.unread,
     )  # fmt: skip

@@ -22,6 +22,7 @@ from asbuilt.plan.forecast import Situation
 from asbuilt.plan.model import Fate, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
 from asbuilt.plan.steps import configs_of
+from asbuilt.plan.unread_pods import AssumingReader
 from asbuilt.record.model import Record
 from asbuilt.render.desired import GroupFacts
 
@@ -47,9 +48,10 @@ def assess(
     groups: Mapping[str, GroupFacts | None],
     *,
     foreign: bool = False,
+    limited: bool = False,
 ) -> Effects:
     """`foreign`: another tool deploys the stack, and spares nothing for being in use."""
-    reader = Reader(cluster)
+    reader = AssumingReader(cluster) if limited else Reader(cluster)
     changing = [step for step in steps.values() if step.change]
     configs = operators.configs(cluster, changing) | configs_of(changing)
     owners = [(step, replace(situation, configs=configs)) for step, situation in owners]

@@ -46,7 +46,7 @@ def is_current(pod: Pod, live: Manifest, target: Manifest) -> bool:
     """A DaemonSet forgives a respelt quantity only while its template's generation stays."""
     if ObjectRef.of(target).type != DAEMON_SET or pod.template == template(target):
         return runs(pod.template, target)
-    latest = pod.instance.template_generation == annotations(live).get(_TEMPLATE_GENERATION)
+    latest = pod.instance.template_generation == annotations(live).get(_TEMPLATE_GENERATION, "")
     return latest and runs(template(live), target)
 
 

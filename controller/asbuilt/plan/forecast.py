@@ -178,7 +178,8 @@ def _from_outside(step: Step, situation: Situation, instance: Instance) -> tuple
     fate, causes = _from_configuration(step.preview.result, instance, situation.configs)
     open_template = any(fieldpath.overlaps(path, _TEMPLATE) for path in step.item.unknown)
     if open_template and fate is not Fate.RESTARTED:
-        return Fate.UNKNOWN, ["a value is known after apply"]
+        unread = fate is Fate.UNKNOWN and any(each.unread for each in situation.configs.values())
+        return Fate.UNKNOWN, causes if unread else ["a value is known after apply"]
     return fate, causes
 
 

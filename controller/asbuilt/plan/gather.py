@@ -1,7 +1,7 @@
 """Reads the live objects that a plan is about, in as few requests as is cheap."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -32,8 +32,20 @@ class LiveObjects:
         self._versions: dict[ObjectRef, str] = {}
         self._autoscalers: dict[str, list[Manifest]] = {}
         self.forbidden: dict[ObjectRef, ApiError] = {}
+        self.unread: set[ObjectRef] = set()  # forbidden, but with `fall_back_on`
+        self._stand_ins: Mapping[ObjectRef, Manifest] | None = None
+
+    def fall_back_on(
+        self, stand_ins: Mapping[ObjectRef, Manifest], unfindable: Iterable[ObjectRef]
+    ) -> None:
+        """From now on these answer for what may not be read, and for what has no known name."""
+        self._stand_ins = stand_ins
+        self.unread = {*self.forbidden, *unfindable}
+        self.forbidden = {}
 
     def __getitem__(self, ref: ObjectRef) -> Manifest | None:
+        if self._stand_ins is not None and ref in self.unread:
+            return self._stand_ins.get(ref)
         if ref in self.forbidden:  # which must never pass for "it does not exist"
             raise self.forbidden[ref]
         return self._objects[ref]
@@ -90,7 +102,10 @@ class LiveObjects:
         except ApiError as error:
             if error.code != 403:
                 raise
-            self.forbidden[ref] = error
+            if self._stand_ins is None:
+                self.forbidden[ref] = error
+            else:
+                self.unread.add(ref)
             return None
 
     def _list(self, group: _Group, refs: list[ObjectRef]) -> None:

@@ -26,7 +26,7 @@ from asbuilt.plan.intent import MARK, accepted
 from asbuilt.plan.model import Action, Fate, HookRun, InstanceFate, WorkloadChange
 from asbuilt.plan.work import ChangeHooks, ComponentWork, Farewell, Removal, Step
 from asbuilt.record.model import ComponentState, HookRound, Record
-from asbuilt.render.desired import DesiredComponent
+from asbuilt.render.desired import DesiredComponent, GroupFacts
 
 CHANGE = "change"  # the occasion of a component's create and update hooks
 _OTHERS_HOOK_MARKS = (HELM_HOOK, ARGO_HOOK)
@@ -45,8 +45,7 @@ def change_hooks(
     steps = [step for step in steps if not step.item.hook]
     state = record.components.get(component.name) or ComponentState(component.name)
     if component.group:
-        homes = sorted({step.ref.namespace for step in steps if step.ref.type in WORKLOADS})
-        substance = keyed_digest(record.key, [component.group.instance_hash, homes])
+        substance = group_substance(component.group, (step.ref for step in steps), record.key)
     else:
         substance = keyed_digest(record.key, sorted(step.desired for step in steps))
     begun = state.rounds.get(CHANGE)
@@ -69,6 +68,11 @@ def change_hooks(
     return ChangeHooks(
         substance, due=due and bool(component.hooks), creating=creating, changed=changed or rehooked
     )
+
+
+def group_substance(group: GroupFacts, refs: Iterable[ObjectRef], key: bytes) -> str:
+    homes = sorted({ref.namespace for ref in refs if ref.type in WORKLOADS})
+    return keyed_digest(key, [group.instance_hash, homes])
 
 
 # Programs written against the release may import these three; `hook_order` does the work.

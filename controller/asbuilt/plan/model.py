@@ -160,7 +160,8 @@ class Plan:
     @property
     def unknown(self) -> bool:
         """Whether something may restart of which not even the instances are known."""
-        return any(each.unfollowed for each in self.workloads)
+        unseen = (each.effect for each in self.workloads if not each.pods_seen)
+        return Fate.UNKNOWN in unseen or any(each.unfollowed for each in self.workloads)
 
     @property
     def only_drift(self) -> bool:

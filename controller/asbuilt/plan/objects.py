@@ -38,6 +38,7 @@ class Step:
     notices: tuple[Notice, ...] = ()
     settled: bool = False  # the record already describes it
     passive: bool = False  # nothing to write or wait for: a Job that ran and went, say
+    unread: bool = False  # `live` is only what the base renders
 
     @property
     def item(self) -> DesiredObject:

@@ -97,8 +97,7 @@ def without_kubectl(applied: Manifest) -> Manifest:
     taken: list[FieldSet] = []
     kept: list[FieldSet] = []
     for entry in _entries(applied):
-        by_kubectl = entry.get("manager", "").startswith(("kubectl", "before-first-apply"))
-        side = taken if by_kubectl and not entry.get("subresource") else kept
+        side = taken if _by_kubectl(entry) else kept
         side.append(_less_defaults(entry, applied)["fieldsV1"])
     result: Manifest = _prune(applied, _union(taken), _union(kept))
     return result
@@ -106,11 +105,31 @@ def without_kubectl(applied: Manifest) -> Manifest:
 
 def merged_locally(live: Manifest, body: Manifest) -> Manifest:
     """What a takeover and an apply would make of `live`, before the server adds defaults."""
-    known = shape(live)
     parts = [
         (entry["fieldsV1"], {}) if _is_ours(entry) else _split(entry, live)
         for entry in _entries(live)
     ]
+    return _applied(live, body, parts)
+
+
+def applied_locally(live: Manifest, body: Manifest, manager: str, *, kubectl_too: bool) -> Manifest:
+    """Likewise for another tool's apply. With `kubectl_too`, it takes over as Flux does."""
+    parts: list[tuple[FieldSet, FieldSet]] = [({}, _SHARED_MAPS)]
+    for entry in _entries(live):
+        own = (entry.get("manager"), entry["operation"]) == (manager, "Apply")
+        fields = _less_defaults(entry, live)["fieldsV1"]
+        parts.append((fields, {}) if own or (kubectl_too and _by_kubectl(entry)) else ({}, fields))
+    return _applied(live, body, parts)
+
+
+def _by_kubectl(entry: Manifest) -> bool:
+    named = entry.get("manager", "").startswith(("kubectl", "before-first-apply"))
+    return named and not entry.get("subresource")
+
+
+def _applied(live: Manifest, body: Manifest, parts: list[tuple[FieldSet, FieldSet]]) -> Manifest:
+    """`parts` has, for each manager, the fields that it gives up and those that it keeps."""
+    known = shape(live)
     kept = _union([_field_set(body, known), *(part[1] for part in parts)])
     result: Manifest = _merge(_prune(live, _union(part[0] for part in parts), kept), body, known)
     return result

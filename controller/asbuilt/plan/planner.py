@@ -13,11 +13,13 @@ from asbuilt.instances.model import may_own_pods
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_name
 from asbuilt.plan import (
+    collisions,
     effects,
     health,
     hook_state,
     hooks,
     late_writes,
+    limited,
     masking,
     other_tools,
     outputs,
@@ -27,11 +29,14 @@ from asbuilt.plan import (
     tool_removals,
     tool_renders,
     unknowns,
+    unseen,
 )
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import ComponentPlanner, is_counted
 from asbuilt.plan.deployer import Tool
 from asbuilt.plan.forecast import Situation
+from asbuilt.plan.gather import LiveObjects
+from asbuilt.plan.limited import Start
 from asbuilt.plan.model import Change, ComponentChange, Plan
 from asbuilt.plan.revisions import ChartRevisions
 from asbuilt.plan.steps import Stepper, scale_target
@@ -48,17 +53,12 @@ def make_plan(
 ) -> Planned:
     """Render errors are raised. What the server rejects is in `plan.errors`."""
     options = options or PlanOptions()
-    rules, base = options.rules, None
-    stored = None if rules and rules.tool is not Tool.OTHER else store.load(cluster, stack)
-    if rules and not stored:
-        base = _baseline(options, {}, None, lambda *_: 1)
-        record = tool_renders.as_record(stack, base or Desired(()), rules)
-    else:  # with a record, the tool that deploys it is asbuilt
-        options = replace(options, rules=None)
-        record = late_writes.recovered(cluster, stored or Record(stack))
+    is_limited = options.access.limited
+    start = (limited.start if is_limited else _start)(cluster, stack, renderer, options)
+    options, renderer, record, base, live = start
     key = record.key if record.version else None
-    stepper = Stepper(cluster, record, options)
-    stepper.base = {item.ref: item.manifest for item in base.objects} if base else {}
+    stepper = Stepper(cluster, record, options, live)
+    stepper.base = {item.ref: item for item in base.objects} if base else {}
     given: Outputs = {
         OutputKey(name, output): value
         for name, state in record.components.items()
@@ -68,7 +68,10 @@ def make_plan(
     with stepper.live.reading(record.entries.values()):
         desired = renderer.render(given, key, revisions)
     baseline = cache(partial(_baseline, options, given, key, revisions.deployed))
-    if any(item.unknown for item in desired.objects) and (deployed := baseline()):
+    recorded, comparable = given, limited.comparable(base, desired, (), given)
+    if is_limited:
+        stepper.baseline = comparable
+    elif any(item.unknown for item in desired.objects) and (deployed := baseline()):
         stepper.baseline = {item.ref: item for item in deployed.objects if item.unknown}
     components = ComponentPlanner(stepper, record, options.revision, baseline)
     # The recorded outputs are a guess. Each round settles one more level of the graph.
@@ -76,6 +79,12 @@ def make_plan(
         if not (options.rules and (base or options.deployer)):
             _refuse_empty(desired, record)
         steps, works = components.plan(desired, given)
+        if is_limited:
+            still = limited.comparable(base, desired, works.values(), recorded)
+            if comparable.keys() - still.keys():
+                comparable = {ref: item for ref, item in comparable.items() if ref in still}
+                stepper.compare_with(comparable)
+                continue
         known = dict(_known_outputs(works.values(), record))
         read = [each for component in desired.components for each in component.reads]
         upgraded = [name for name, work in works.items() if revisions.advance(work)]
@@ -91,16 +100,20 @@ def make_plan(
     leaving = {name: Reason.REMOVED for name in record.components if name not in works}
     planned = _assemble(
         cluster, record, options, stepper.secrecy, staying, leaving,
-        works, list(_situations(stepper, works, steps, record)),
+        works, list(_situations(stepper, works, steps, record)), live if is_limited else None,
     )  # fmt: skip
     warnings = (*desired.warnings, *planned.plan.warnings, *_output_notices(stepper, works, steps))
     warnings += tuple(other_tools.notice(ref, other_tools.SKIP) for ref in skipped)
     warnings += tuple(notice for work in works.values() for notice in work.hooks.notices)
     warnings += tuple(n for work in works.values() if work.chart for n in work.chart.notices)
     decided = {each.name: each.chart.revision for each in desired.components if each.chart}
-    verdicts = ((s.ref, health.judge(cluster, s.live)) for s in steps.values() if s.live)
+    seen = (step for step in steps.values() if not step.unread)
+    verdicts = ((s.ref, health.judge(cluster, s.live)) for s in seen if s.live)
     plan = replace(planned.plan, warnings=tuple(dict.fromkeys(warnings)))
-    if options.rules and options.baseline and base is None:
+    if is_limited:
+        plan = replace(plan, unread=tuple(sorted(live.unread)))
+        plan = unseen.without_assumed_pods(plan, steps, stepper.base)
+    if (options.rules or is_limited) and options.baseline and base is None:
         plan = unknowns.without_base(plan)
     if options.rules and works:
         plan = unknowns.with_moves(plan, options.rules, options.wanted_elsewhere)
@@ -114,6 +127,18 @@ def make_plan(
         ),
         revise=partial(_revise, renderer, options, ChartRevisions(record, decided)),
     )
+
+
+def _start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptions) -> Start:
+    rules, live = options.rules, LiveObjects(cluster)
+    stored = None if rules and rules.tool is not Tool.OTHER else store.load(cluster, stack)
+    if rules and not stored:
+        base = _baseline(options, {}, None, lambda *_: 1)
+        record = tool_renders.as_record(stack, base or Desired(()), rules)
+        return Start(options, head, record, base, live)
+    # With a record, the tool that deploys it is asbuilt.
+    record = late_writes.recovered(cluster, stored or Record(stack))
+    return Start(replace(options, rules=None), head, record, None, live)
 
 
 def plan_destroy(
@@ -149,22 +174,26 @@ def _assemble(
     leaving: Mapping[str, Reason],
     works: Mapping[str, ComponentWork],
     owners: Sequence[tuple[Step, Situation]],
+    read_only: LiveObjects | None = None,
 ) -> Planned:
+    """With `read_only`, the objects come from there, and the server checks nothing."""
     steps = {step.ref: step for work in works.values() for step in work.steps}
     unwanted = [entry for ref, entry in record.entries.items() if ref not in staying]
     if rules := options.rules:
         going = tool_removals.plan_removals(
             cluster, rules, options.deployer, unwanted, set(staying.values()), secrecy,
-            deployer_goes=not works,
+            deployer_goes=not works, live=read_only,
         )  # fmt: skip
     else:
         going = removals.plan_removals(
             cluster, record, unwanted, staying, secrecy,
-            options.wanted_elsewhere, options.deferred_because,
+            options.wanted_elsewhere, options.deferred_because, read_only,
         )  # fmt: skip
     going = [hook_state.spared(removal, leaving, secrecy) for removal in going]
     groups = {name: work.desired.group for name, work in works.items()}
-    impact = effects.assess(cluster, record, steps, owners, going, groups, foreign=bool(rules))
+    impact = effects.assess(
+        cluster, record, steps, owners, going, groups, foreign=bool(rules), limited=bool(read_only)
+    )
     going = impact.removals
     farewells = hooks.farewells(record, impact.workloads, steps, going, leaving)
     runs = list(hooks.runs(record, works.values(), farewells))
@@ -175,12 +204,16 @@ def _assemble(
     )
     check = partial(hooks.check, cluster, record.stack, secrets=secrets, ours=not rules)
     unchecked = {h.ref: h for _, h in runs if not (h.ref in steps and steps[h.ref].error)}
-    hook_errors = parallel.each(check, list(unchecked.values()))
+    hook_errors = [] if read_only else parallel.each(check, list(unchecked.values()))
     hook_changes = tuple(change for work in works.values() for change in work.hooks.changes)
 
     items = (item for work in works.values() for item in work.desired.hook_objects)
     running = [item for item in items if item.ref in unchecked]
-    findings = together.check(cluster, steps, impact.workloads, running, secrecy.values)
+    findings: Sequence[Problem | Notice]
+    if read_only:
+        findings = list(collisions.among([step for step in steps.values() if step.change]))
+    else:
+        findings = together.check(cluster, steps, impact.workloads, running, secrecy.values)
     errors = [*hook_errors, *impact.errors, *(f for f in findings if isinstance(f, Problem))]
     warnings = [*impact.notices, *(f for f in findings if isinstance(f, Notice))]
 
@@ -248,7 +281,7 @@ def _known_outputs(
             recorded = record.components[name].outputs if name in record.components else {}
             for output in work.desired.outputs:
                 step = steps[output.source]
-                value = outputs.evaluate(output, step.live)
+                value = outputs.evaluate(output, None if step.unread else step.live)
                 if step.passive:  # a Job that ran and went has said its last word
                     value = recorded.get(output.name, value)
                 if not isinstance(value, outputs.Pending):
@@ -280,7 +313,8 @@ def _output_notices(
 ) -> Iterator[Notice]:
     for name, work in works.items():
         for output in work.desired.outputs:
-            step = steps[output.source]
+            if (step := steps[output.source]).unread:
+                continue
             schema = None if dig(step.live, "status") else stepper.schemas.of(step.item.manifest)
             repaired = bool(step.live and step.change and step.change.drift)
             key = str(OutputKey(name, output.name))

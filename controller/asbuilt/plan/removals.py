@@ -96,9 +96,13 @@ def plan_removals(
     secrecy: changes.Secrecy,
     wanted_elsewhere: Callable[[ObjectRef], bool],
     deferred_because: Callable[[ObjectRef], str] = lambda _: "",
+    read_only: LiveObjects | None = None,
 ) -> list[Removal]:
-    """In the order of deletion. `staying` has the UID, if any, of all that the stack keeps."""
-    live = LiveObjects(cluster)
+    """In the order of deletion. `staying` has the UID, if any, of all that the stack keeps.
+
+    With `read_only`, the objects come from there, and the server is asked for no dry run.
+    """
+    live = read_only or LiveObjects(cluster)
     live.read((entry.ref, "") for entry in entries)
     kept_uids = set(staying.values())
 
@@ -110,7 +114,12 @@ def plan_removals(
         why = "another stack takes it over" if wanted_elsewhere(entry.ref) else kept_because(found)
         warnings = list(notices.deleted(found, entry))
         if not why and entry.ref.type in (NAMESPACE, CRD):
-            why, warnings = _cascade(cluster, record, found, staying, wanted_elsewhere)
+            try:
+                why, warnings = _cascade(cluster, record, found, staying, wanted_elsewhere)
+            except ApiError as error:
+                why = "" if read_only else f"what would go with it cannot be listed ({error})"
+                message = f"deleting {entry.ref} also deletes all that it holds, which is not known"
+                warnings = [Notice("cascade", message)]
         if why:
             return Removal(
                 entry, found, changes.describe_removal(entry, found, Action.ORPHAN, why, secrecy)
@@ -120,6 +129,8 @@ def plan_removals(
         note = "it is already being deleted" if found["metadata"].get("deletionTimestamp") else ""
         change = changes.describe_removal(entry, found, Action.DELETE, note, secrecy)
         removal = Removal(entry, found, change, tuple(warnings))
+        if read_only:
+            return removal
         try:
             cluster.delete(entry.ref, dry_run=True)
         except ApiError as error:
@@ -213,10 +224,7 @@ def _cascade(
     def contents(kind: Kind) -> list[Manifest]:
         return list(cluster.items(kind, namespace)) if cluster.discovery.resource(kind) else []
 
-    try:
-        inside = [item for found in parallel.each(contents, sorted(kinds)) for item in found]
-    except ApiError as error:
-        return f"what would go with it cannot be listed ({error})", []
+    inside = [item for found in parallel.each(contents, sorted(kinds)) for item in found]
     refs = {ObjectRef.of(item): item for item in inside}
     if any(r.type in (SECRET, LEASE) and marks.INTERNAL in labels(i) for r, i in refs.items()):
         return "it holds another stack's record, or the controller", []

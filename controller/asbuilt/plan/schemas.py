@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import orjson
 
 from asbuilt.core.objects import CRD, Json, Kind, Manifest, ObjectRef, dig, version_of
+from asbuilt.kube.absent import NoCluster
 from asbuilt.kube.cluster import Cluster
 
 
@@ -38,6 +39,8 @@ class Schemas:
         return None
 
     def _url(self, manifest: Manifest) -> str:
+        if isinstance(self._cluster, NoCluster):
+            return ""
         entry = dig(self._document("/openapi/v3"), "paths", f"apis/{manifest['apiVersion']}")
         return dig(entry, "serverRelativeURL") or ""
 

@@ -23,6 +23,7 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 from asbuilt.plan import (
     changes,
     configuration,
+    estimates,
     masking,
     notices,
     other_tools,
@@ -50,15 +51,25 @@ from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject
 class Stepper:
     """Serves one plan: it remembers what it has read, and the steps of unchanged renders."""
 
-    def __init__(self, cluster: Cluster, record: Record, options: PlanOptions) -> None:
-        self.live = LiveObjects(cluster)
+    def __init__(
+        self,
+        cluster: Cluster,
+        record: Record,
+        options: PlanOptions,
+        live: LiveObjects | None = None,
+    ) -> None:
+        self.live = live or LiveObjects(cluster)
         self.autoscalers: dict[ObjectRef, Manifest] = {}  # by their target, after this plan
         self.baseline: Mapping[ObjectRef, DesiredObject] = {}
-        self.base: Mapping[ObjectRef, Manifest] = {}  # what another tool was last asked for
+        self.base: Mapping[ObjectRef, DesiredObject] = {}  # where it stands in for the record
         self._cluster, self._record, self._options = cluster, record, options
-        self._rules = options.rules
+        self._rules, self._limited = options.rules, options.access.limited
         self._known: dict[ObjectRef, tuple[DesiredObject, Step]] = {}
         self._other_stacks = OtherStacks(cluster, record.stack, options.dropped_elsewhere)
+
+    def compare_with(self, baseline: Mapping[ObjectRef, DesiredObject]) -> None:
+        self.baseline = baseline
+        self._known.clear()
 
     def steps(self, desired: Desired, only: str | None = None) -> dict[ObjectRef, Step]:
         """With `only`, just that component's, the configuration that it may read, and HPAs."""
@@ -84,7 +95,7 @@ class Stepper:
 
         # Workloads come second, since their templates can follow the configuration that they read.
         steps = self._all([(item, None) for item in items if item.ref.type not in WORKLOADS])
-        configs = configs_of(steps.values())
+        configs = {r: self._with_doubts(c) for r, c in configs_of(steps.values()).items()}
         reachable = cache(
             lambda name: {r: c for r, c in configs.items() if c.component in in_reach(name)}
         )
@@ -116,8 +127,9 @@ class Stepper:
         unasked = Preview(live, live or item.manifest)
         foreign = notices.foreign_owner(live) if live and not self._rules else None
         step = Step(
-            intent, unasked, desired, schema, trigger, notices=(foreign,) if foreign else ()
-        )
+            intent, unasked, desired, schema, trigger, notices=(foreign,) if foreign else (),
+            unread=ref in self.live.unread,
+        )  # fmt: skip
         same_intent = entry is not None and entry.desired == desired
         if self._rules and same_intent and live is None and self._cannot_exist(item):
             return replace(step, passive=True)
@@ -141,6 +153,8 @@ class Stepper:
         if not self._rules and (conflict := self._other_stacks.conflict(live)):
             if intent.only_existence:
                 return replace(step, passive=True)
+            if self._limited:  # only that stack's record tells whether it has let go
+                return replace(step, notices=(*step.notices, Notice("may-fail", conflict)))
             return replace(step, error=Problem(conflict, item.origin))
         follows = intent.forced or intent.item.unknown  # its configuration, which Git does not show
         if entry is None or follows or self._options.full or not same_intent:
@@ -166,7 +180,7 @@ class Stepper:
                 item.component, item.manifest["apiVersion"], item.ref, Action.UPDATE, note=note
             )
         if change and not seen.live and item.ref in self.base and self._cannot_exist(item):
-            between = Preview(self.base[item.ref], seen.result, unchecked=seen.unchecked)
+            between = Preview(self.base[item.ref].manifest, seen.result, unchecked=seen.unchecked)
             change = changes.describe(intent, between, entry, same_intent, self.secrecy)
         found: Iterable[Notice] = notices.about(intent, seen, entry, change)
         return replace(step, preview=seen, change=change, notices=(*step.notices, *found))
@@ -208,6 +222,11 @@ class Stepper:
         needs = self._components[intent.item.component].needs
         installed = self._record.components
         new = any(name not in installed or not installed[name].substance for name in needs)
+        item = intent.item
+        if self._limited and self._cluster.discovery.resource(
+            item.ref.type, version_of(item.manifest)
+        ):
+            return estimates.estimate(intent, live)
         try:
             if why := self._prerequisites.missing(intent, after_new_component=new):
                 return estimate(intent, live, why)
@@ -234,7 +253,7 @@ class Stepper:
         if rules := self._rules:  # which writes `replicas` over an autoscaler's, too
             stack = self._record.stack
             left_alone += tool_marks.tracking(stack, item.manifest, live)
-            base = self.base.get(item.ref)
+            base = self.base[item.ref].manifest if item.ref in self.base else None
             return Intent(item, stack, self.schemas.of, left_alone, forced, rules, base)
         if autoscaler := self.autoscalers.get(item.ref):
             left_alone += (REPLICAS,)
@@ -266,6 +285,14 @@ class Stepper:
             restart_on_change=self._components[item.component].restart_on_config_change,
         )
 
+    def _with_doubts(self, config: Config) -> Config:
+        """Where the live values are not the base's, only the record tells which were applied."""
+        if not self._limited or (base := self.base.get(config.ref)) is None:
+            return config
+        free = configuration.data_keys((*base.unknown, *base.unstable, *base.ignored))
+        moved = configuration.differing_keys(base.manifest, config.before) - free
+        return replace(config, unsure=moved & (config.asked | configuration.asked_keys(base)))
+
     def _find_autoscalers(self, items: Sequence[DesiredObject]) -> None:
         scalable = (i.ref for i in items if i.ref.type in WORKLOADS or "replicas" in _spec(i))
         live = self.live.autoscalers({ref.namespace for ref in scalable if ref.namespace})
@@ -279,7 +306,7 @@ class Stepper:
         self.autoscalers = {scale_target(each): each for each in theirs + ours}
 
     def _digest(self, intent: Intent) -> str:
-        if self._rules:
+        if self._rules or self._limited:
             return tool_renders.asked(intent.item, self._record.key)
         return keyed_digest(self._record.key, [intent.own, intent.left_alone, intent.item.unstable])
 
@@ -320,20 +347,24 @@ def upstream(components: Mapping[str, DesiredComponent], name: str) -> set[str]:
 
 
 def configs_of(steps: Iterable[Step]) -> dict[ObjectRef, Config]:
-    return {
-        step.ref: Config(
-            step.ref,
-            step.item.component,
-            before=step.live,
-            after=step.preview.result,
-            asked=configuration.asked_keys(step.item),
-            unknown=configuration.data_keys(step.item.unknown),
-            replaced=step.action is Action.REPLACE,
-            drift=bool(step.change and step.change.drift),
-        )
-        for step in steps
-        if step.ref.type in CONFIG_KINDS and not step.passive
-    }
+    return {s.ref: _config(s) for s in steps if s.ref.type in CONFIG_KINDS and not s.passive}
+
+
+def _config(step: Step) -> Config:
+    before, after = step.live, step.preview.result
+    unknown = configuration.data_keys(step.item.unknown)
+    unread = step.unread and step.ref.type == SECRET
+    return Config(
+        step.ref,
+        step.item.component,
+        before=before,
+        after=after,
+        asked=configuration.asked_keys(step.item),
+        unknown=unknown | configuration.differing_keys(before, after) if unread else unknown,
+        replaced=step.action is Action.REPLACE,
+        drift=bool(step.change and step.change.drift),
+        unread=unread,
+    )
 
 
 def scale_target(autoscaler: Manifest) -> ObjectRef:

@@ -119,7 +119,11 @@ def _unseen(storage: Storage, live: Manifest, step: Step | None) -> None:
     ref = ObjectRef.of(live)
     owns_claims = replacements.retention(live, "whenDeleted") == "Delete"
     if step and ref.type == STATEFUL_SET:
-        if owns_claims and not replacements.keeps_pods(live, step.preview.result):
+        if (
+            owns_claims
+            and not step.unread
+            and not replacements.keeps_pods(live, step.preview.result)
+        ):
             message = (
                 f"{ref} cannot be replaced safely: it has `whenDeleted: Delete`, and this account "
                 "may not list its claims to keep them. Allow it to list and patch claims"

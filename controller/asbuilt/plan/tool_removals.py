@@ -23,12 +23,13 @@ def plan_removals(
     secrecy: changes.Secrecy,
     *,
     deployer_goes: bool,
+    live: LiveObjects | None = None,
 ) -> list[Removal]:
-    live = LiveObjects(cluster)
-    live.read((entry.ref, "") for entry in entries)
+    objects = live or LiveObjects(cluster)
+    objects.read((entry.ref, "") for entry in entries)
 
     def one(entry: Entry) -> Removal:
-        found = live[entry.ref]
+        found = objects[entry.ref]
         if not found or found["metadata"]["uid"] in kept_uids:
             return Removal(entry)
         if tool_marks.belongs_elsewhere(rules, deployer, found):

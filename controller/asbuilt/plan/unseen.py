@@ -1,0 +1,112 @@
+"""What can be said of a workload whose pods were only assumed. Pure."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from asbuilt.core.errors import Notice
+from asbuilt.core.objects import HPA, POD, WORKLOADS, Manifest, ObjectRef, dig
+from asbuilt.plan import fates, replacements, stand_ins
+from asbuilt.plan.deployer import Tool
+from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
+from asbuilt.plan.objects import Step
+from asbuilt.plan.steps import scale_target
+from asbuilt.render.desired import DesiredObject
+
+
+def without_assumed_pods(
+    plan: Plan, steps: Mapping[ObjectRef, Step], base: Mapping[ObjectRef, DesiredObject]
+) -> Plan:
+    """No made-up pod stays in the plan, and no effect that holds only for the made-up ones."""
+    before = {scale_target(i.manifest): i.manifest for r, i in base.items() if r.type == HPA}
+    after = {
+        scale_target(s.item.manifest): s.item.manifest for r, s in steps.items() if r.type == HPA
+    }
+    unread = set(plan.unread)
+
+    def told(change: WorkloadChange) -> WorkloadChange:
+        ref = change.ref
+        if ref not in unread or not all(stand_ins.is_assumed(i.uid) for i in change.instances):
+            return change
+        was = base[ref].manifest if ref in base else None
+        return _told(change, steps.get(ref), was, (before.get(ref), after.get(ref)))
+
+    workloads = [*map(told, plan.workloads)]
+    # An autoscaler's new limits reach a workload whatever size it was assumed to have.
+    rescaled = {
+        r for r in before | after if dig(before.get(r), "spec") != dig(after.get(r), "spec")
+    }
+    for ref in sorted((rescaled & unread & steps.keys()) - {each.ref for each in workloads}):
+        workloads.append(told(WorkloadChange(steps[ref].item.component, ref, None, None)))
+    unseen = {each.component for each in workloads if not each.pods_seen}
+    return replace(
+        plan,
+        workloads=tuple(workloads),
+        rollouts=tuple(each for each in plan.rollouts if each.ref not in unread),
+        hooks=tuple(replace(h, instances=()) if h.component in unseen else h for h in plan.hooks),
+        warnings=(*plan.warnings, *_may_fail(steps.values())),
+    )
+
+
+def _told(
+    change: WorkloadChange,
+    step: Step | None,
+    was: Manifest | None,
+    autoscalers: tuple[Manifest | None, Manifest | None],
+) -> WorkloadChange:
+    change = replace(change, instances=(), pods_seen=False, under_way=False)
+    if change.ref.type == POD or was is None:
+        return change
+    if change.ref.type not in WORKLOADS:  # it may have no pods at all
+        return replace(change, size_before=None, effect=Fate.UNKNOWN)
+    old, new = (dig(each, "spec") for each in autoscalers)
+    sized = dig(was, "spec", "replicas") is not None and not old
+    if not sized:
+        change = replace(change, size_before=None)
+    if step is None or step.live is None:
+        return change
+    asked = dig(step.item.manifest, "spec", "replicas")
+    if new or (asked is None and not sized):
+        change = replace(change, size_after=None)
+    doubt = _doubt_about_template(change, step, step.live)
+    open_size = None in (change.size_before, change.size_after) and change.size_after != 0
+    resized = old != new or asked != dig(was, "spec", "replicas")
+    if open_size and resized and change.effect is not Fate.RESTARTED:
+        doubt = doubt or "its size changes, and how many instances run is not known"
+    if not doubt:
+        return change
+    return replace(change, effect=Fate.UNKNOWN, because=(*change.because, doubt))
+
+
+def _doubt_about_template(change: WorkloadChange, step: Step, live: Manifest) -> str:
+    target = step.preview.result
+    retemplated = not fates.runs(fates.template(live), target)
+    if step.action is Action.REPLACE and not step.intent.rules:
+        if not replacements.keeps_pods(live, target):
+            return ""
+    elif step.action is Action.REPLACE:
+        adopts = _is_by_anyone(step) and replacements.keeps_pods(live, target)
+        return "its pods stay only if asbuilt replaces it" if adopts else ""
+    if change.size_after == 0 or (retemplated and not fates.held_back(live)):
+        return ""
+    pods = stand_ins.pods_of(live)
+    if any(fates.held_back(live, pod) and not fates.held_back(target, pod) for pod in pods):
+        return "its rollout is no longer held back, and its pods may be of an older template"
+    return ""
+
+
+def _may_fail(steps: Collection[Step]) -> list[Notice]:
+    return [
+        Notice(
+            "may-fail",
+            f"{step.ref} cannot change in place. asbuilt replaces it; kubectl, Helm, Flux and "
+            "Argo CD fail unless they are told to force it",
+        )
+        for step in steps
+        if step.action is Action.REPLACE and _is_by_anyone(step)
+    ]
+
+
+def _is_by_anyone(step: Step) -> bool:
+    """Whether nothing tells which tool writes it."""
+    rules = step.intent.rules
+    return bool(rules and rules.tool is Tool.OTHER and rules.force)
