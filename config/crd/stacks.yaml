@@ -249,6 +249,9 @@ spec:
               expand:
                 type: boolean
                 description: Follow Flux's and Argo CD's objects to what they deploy.
+              readOnly:
+                type: boolean
+                description: "Plan with only the `view` role: no dry runs, and no Secrets."
               destination:
                 maxLength: 2048
                 type: string
@@ -307,6 +310,8 @@ spec:
             x-kubernetes-validations:
             - message: "expand needs `apply: never`, since Flux or Argo CD does the deploying"
               rule: "!has(self.expand) || !self.expand || self.apply == 'never'"
+            - message: "readOnly needs `apply: never`, since such a plan cannot be applied"
+              rule: "!has(self.readOnly) || !self.readOnly || self.apply == 'never'"
           status:
             properties:
               observedGeneration:

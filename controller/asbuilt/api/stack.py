@@ -23,8 +23,12 @@ _URL = (
 )
 
 
+def _rules(messages: dict[str, str]) -> dict[str, Any]:
+    return {"x-kubernetes-validations": [{"rule": r, "message": m} for r, m in messages.items()]}
+
+
 def _rule(rule: str, message: str) -> dict[str, Any]:
-    return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
+    return _rules({rule: message})
 
 
 Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
@@ -126,10 +130,12 @@ class Dependency(Model):
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
 
 
-_ONLY_OBSERVES = _rule(
-    "!has(self.expand) || !self.expand || self.apply == 'never'",
-    "expand needs `apply: never`, since Flux or Argo CD does the deploying",
-)
+_ONLY_OBSERVES = _rules({
+    "!has(self.expand) || !self.expand || self.apply == 'never'":
+        "expand needs `apply: never`, since Flux or Argo CD does the deploying",
+    "!has(self.readOnly) || !self.readOnly || self.apply == 'never'":
+        "readOnly needs `apply: never`, since such a plan cannot be applied",
+})  # fmt: skip
 
 
 class StackSpec(Model):
@@ -164,6 +170,9 @@ class StackSpec(Model):
     # With a default in the CRD, a replica of the release would refuse every Stack in an upgrade.
     expand: bool | None = Field(
         default=None, description="Follow Flux's and Argo CD's objects to what they deploy."
+    )
+    read_only: bool | None = Field(
+        default=None, description="Plan with only the `view` role: no dry runs, and no Secrets."
     )
     destination: str | None = Field(
         default=None,

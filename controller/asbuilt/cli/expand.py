@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from asbuilt.cli.options import cache_folder
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Json, ObjectRef
 from asbuilt.core.urls import split_url
@@ -33,6 +34,7 @@ class Flags(NamedTuple):
     base: str | None
     repositories: list[str] | None
     destination: str
+    access: AccessLevel = AccessLevel.FULL
 
     def check(self, *, base_alone: bool = False) -> None:
         given = {"--repository": self.repositories, "--destination": self.destination}
@@ -72,6 +74,7 @@ def expansion_of(renderer: "Renderer", flags: Flags, cluster: "Cluster | None") 
         branches=[*branches, git.branch("HEAD")],
         git_folder=source.root if source.in_git else None,
         destination=flags.destination,
+        access=flags.access,
     )
     return expand(commits, settings)
 
@@ -125,11 +128,14 @@ def _base_source(source: "Source", base: str) -> "tuple[Source, str]":
 def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: "Plan") -> None:
     """`blank` is an empty plan of the path itself."""
     from asbuilt.report import impact, markdown, text
+    from asbuilt.report.access import limits
 
     if view in ("json", "yaml"):
         from asbuilt.core.yaml import dump
 
         value = _document(plans, expansion)
+        if blank.access.limited:
+            value |= {"access": blank.access.value, "limits": limits(blank, *plans)}
         print(json.dumps(value, indent=2) if view == "json" else dump(value).rstrip("\n"))
         return
     shown = [plan for plan in plans if not plan.empty or plan.warnings]
@@ -142,6 +148,8 @@ def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: 
         text.show(plan)
         print()
     note_elsewhere(expansion, print)
+    if not shown and (unknown := limits(blank, *plans)):
+        print(unknown)
     verdict = "no changes"
     if any(plan.errors for plan in plans):
         verdict = "cannot be applied"

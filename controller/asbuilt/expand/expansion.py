@@ -30,7 +30,8 @@ def expand(
     commits: Commits, settings: Settings, followers: Mapping[Kind, Follower] = FOLLOWERS
 ) -> Expansion:
     """Raises only if the path itself does not render, or the cluster does not answer."""
-    around = Surroundings(settings, Live(settings.cluster), Repositories(settings))
+    live = Live(settings.cluster, limited=settings.access.limited)
+    around = Surroundings(settings, live, Repositories(settings))
     shared = Shared(around, followers, commits.changed, compares=bool(commits.base))
     root, base = entry_path.rendered(commits.head, settings), None
     if root.problems:

@@ -6,7 +6,7 @@ from functools import cache
 
 from asbuilt.core.errors import InputError, Origin
 from asbuilt.core.fieldpath import FieldPath, put
-from asbuilt.core.objects import SECRET, Kind, Manifest, ObjectRef, dig
+from asbuilt.core.objects import CONFIG_MAP, SECRET, Kind, Manifest, ObjectRef, dig
 from asbuilt.expand.model import Found
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
@@ -68,10 +68,15 @@ def _twin(item: DesiredObject, rendering: Rendering | None) -> Manifest | None:
 class Live:
     """Asks once for each thing, so that both commits get the same answer."""
 
-    def __init__(self, cluster: Cluster | None) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster | None, *, limited: bool = False) -> None:
+        self._cluster, self._limited = cluster, limited
         self.get = cache(self._get)
         self.all = cache(self._all)
+
+    def _is_left_to_git(self, kind: Kind, error: ApiError) -> bool:
+        """`view` reads no custom resource. A deployer that lacks its source says so itself, but
+        one that lacks an optional Secret would render as if there were none."""
+        return self._limited and error.code == 403 and kind not in (CONFIG_MAP, SECRET)
 
     def _get(self, ref: ObjectRef) -> Entry | None:
         try:
@@ -79,6 +84,8 @@ class Live:
         except UnknownKindError:
             return None
         except ApiError as error:
+            if self._is_left_to_git(ref.type, error):
+                return None
             raise InputError(f"cannot read {ref}: {error}") from error
         return Entry(Found(ref, found, _IN_THE_CLUSTER)) if found else None
 
@@ -88,5 +95,7 @@ class Live:
         except UnknownKindError:
             return []
         except ApiError as error:
+            if self._is_left_to_git(kind, error):
+                return []
             raise InputError(f"cannot list each {kind.name} in {namespace}: {error}") from error
         return [Entry(Found(ObjectRef.of(each), each, _IN_THE_CLUSTER)) for each in found]

@@ -38,7 +38,8 @@ def plan_expanded(
             else:
                 return with_new_parent(planned.plan) if stack.moves else planned.plan, planned
         name, revision = options.cluster_name, options.revision
-        return unknown_plan(name, stack.id, stack.deployer, problems, revision), None
+        unknown = unknown_plan(name, stack.id, stack.deployer, problems, revision)
+        return replace(unknown, access=options.access), None
 
     first = parallel.each(plan, expansion.stacks)
     deleters = {} if options.merged else _deleters((each for each, _ in first), is_wanted)

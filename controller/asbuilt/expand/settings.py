@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asbuilt.core import limits
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.objects import StackId
 from asbuilt.kube.cluster import Cluster
@@ -42,3 +43,4 @@ class Settings:
     branches: Collection[str] = ()  # and the branches, beside HEAD
     git_folder: Path | None = None  # where its other branches and tags are looked for first
     destination: str = ""
+    access: AccessLevel = AccessLevel.FULL

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice
 from asbuilt.core.secret_data import texts_of
 from asbuilt.expand.expansion import expand
@@ -103,7 +104,9 @@ class ExpandingPlanner(StackPlanner):
     ) -> StackPlan:
         cluster = self._access.cluster(stack.definition.target)
         name = self._cluster_of(stack.definition)
-        options = PlanOptions(name, rendering.revision, untrusted=untrusted)
+        access = stack.definition.access
+        options = PlanOptions(name, rendering.revision, untrusted=untrusted, access=access)
+        options = replace(options, merged=access.limited and not untrusted)
         parts = plan_expanded(cluster, expansion, options)
         parts = [(_with_elsewhere(plan, expansion), work) for plan, work in parts]
         if any(plan.errors for plan, _ in parts):
@@ -116,7 +119,10 @@ class ExpandingPlanner(StackPlanner):
         cluster = self._access.cluster(stack.definition.target)
         with self._merged(stack, clone, rendering, base) as expansion:
             options = PlanOptions(
-                self._cluster_of(stack.definition), rendering.revision, merged=True
+                self._cluster_of(stack.definition),
+                rendering.revision,
+                merged=True,
+                access=stack.definition.access,
             )
             parts = plan_expanded(cluster, expansion, options)
         return progress(parts, lambda ref: bool(cluster.discovery.resource(ref.type)))
@@ -151,7 +157,7 @@ class ExpandingPlanner(StackPlanner):
     def _settings(self, stack: Prepared, clone: Clone, *, veiled: bool) -> Settings:
         """All is read as the Stack's own account, whatever account a deployer names."""
         definition, access = stack.definition, self._access
-        target = definition.target
+        target, offline = definition.target, definition.access is AccessLevel.OFFLINE
         looks_up = definition.helm_lookup and not veiled
         options = RenderOptions(
             allowed_hosts=self._allowed_hosts,
@@ -167,11 +173,12 @@ class ExpandingPlanner(StackPlanner):
             stack.inputs,
             options,
             access.cluster(target),
-            functools.partial(access.facts, target),
+            None if offline else functools.partial(access.facts, target),
             urls=(definition.url, *definition.other_urls),
             branches=(definition.branch or clone.mirror.default_branch,),
             git_folder=clone.mirror.folder,
             destination=definition.destination,
+            access=definition.access,
         )
 
 

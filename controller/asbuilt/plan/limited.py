@@ -16,7 +16,7 @@ from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.stored_forms import as_stored
 from asbuilt.plan.work import ComponentWork, PlanOptions
-from asbuilt.record.model import Provenance, Record
+from asbuilt.record.model import ALL_CONTENT, Entry, Provenance, Record
 from asbuilt.render.desired import Desired, DesiredObject, OutputKey, Outputs, Renderable
 
 _NAME = ("metadata", "name")
@@ -53,6 +53,11 @@ def start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptio
         unfindable=[item.ref for item in items if _NAME in item.unknown],
     )
     record = _record(stack, base or Desired(()), rules, given)
+    for item in (
+        (item for each in base.components for item in each.hook_objects) if ours and base else ()
+    ):
+        left_by_a_run = Entry(item.ref, item.component, hidden=ALL_CONTENT, hook=True)
+        record.entries.setdefault(item.ref, left_by_a_run)
     return Start(replace(options, rules=None if ours else rules), head, record, base, seen)
 
 

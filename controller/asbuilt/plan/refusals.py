@@ -72,5 +72,8 @@ def way_out(error: Exception) -> str:
     if isinstance(error, ApiError) and error.about == "namespaces" and error.code == 404:
         return "; add the Namespace, or set `createNamespace: true`"
     if re.search(r'cannot (create|delete|patch|update) resource "', str(error)):
-        return "; a plan is made of dry runs, which need the same rights as the apply"
+        return (
+            "; a plan is made of dry runs, which need the same rights as the apply, unless it is "
+            "made with --read-only"
+        )
     return ""

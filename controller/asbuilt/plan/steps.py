@@ -189,7 +189,8 @@ class Stepper:
         """Nothing tells which fields of another deployer's object were filled with secrets."""
         entry = self._record.entries.get(step.ref)
         if not entry and self._options.untrusted and tool_marks.is_tracked(step.live):
-            return Entry(step.ref, step.item.component, hidden=ALL_CONTENT) if self._rules else None
+            theirs = self._rules or self._limited  # or else the conflict is all that is shown
+            return Entry(step.ref, step.item.component, hidden=ALL_CONTENT) if theirs else None
         return entry
 
     def _cannot_exist(self, item: DesiredObject) -> bool:

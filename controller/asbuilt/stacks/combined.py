@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import StackId
 from asbuilt.plan.model import Plan
 from asbuilt.plan.work import Planned
@@ -31,6 +32,8 @@ def combined(
         errors=tuple(each for plan in plans for each in plan.errors),
         foreign=True,
         withheld=min((plan.withheld for plan in plans), default=""),
+        access=next((plan.access for plan, _ in parts), AccessLevel.FULL),
+        unread=tuple(sorted({ref for plan, _ in parts for ref in plan.unread})),
     )
     steps = [(plan, step) for plan, planned in parts if planned for step in planned.steps]
     return StackPlan(

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
 from asbuilt.git.identity import RepositoryId
 
@@ -43,6 +44,7 @@ class StackDefinition:
     branch: str = ""
     target_namespace: str = ""  # for objects that name none; empty for the stack's own
     destination: str = ""  # what Argo CD calls the cluster
+    access: AccessLevel = AccessLevel.FULL
     # Only the command line sets these three.
     input_texts: Mapping[str, str] = field(default_factory=dict, repr=False)
     full: bool = False
@@ -68,6 +70,7 @@ class StackDefinition:
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
             target_namespace=spec.target_namespace or "",
             destination=spec.destination or "",
+            access=AccessLevel.READ_ONLY if spec.read_only else AccessLevel.FULL,
         )
 
     def is_under(self, paths: tuple[str, ...]) -> bool:
