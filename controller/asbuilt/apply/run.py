@@ -44,6 +44,8 @@ class Apply:
     def run(self) -> Outcome:
         """Raises a TemporaryError if the plan no longer holds, or the cluster or Lease is lost."""
         planned, observer = self._planned, self._session.observer
+        if planned.plan.access.limited:
+            raise InputError(f"a plan made with --{planned.plan.access} cannot be applied")
         if planned.plan.foreign:
             raise InputError(f"another tool deploys {planned.plan.stack}, so it is not applied")
         if planned.plan.errors:

@@ -10,8 +10,18 @@ from asbuilt.core.errors import InputError
 from asbuilt.core.objects import WORKLOADS, ObjectRef, StackId, annotations, version_of
 from asbuilt.core.templates import template_digest
 from asbuilt.kube.cluster import Cluster
-from asbuilt.plan import charts, fates, hook_state, hooks, outputs, stand_ins, tool_renders
+from asbuilt.plan import (
+    charts,
+    fates,
+    hook_changes,
+    hook_state,
+    hooks,
+    outputs,
+    stand_ins,
+    tool_renders,
+)
 from asbuilt.plan.any_revision import AnyRevision
+from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.stored_forms import as_stored
@@ -116,10 +126,12 @@ def _lasting(desired: Desired) -> list[DesiredObject]:
 def _record(stack: StackId, base: Desired, rules: Rules, given: Outputs) -> Record:
     """With all that asbuilt's own apply of the base would have noted."""
     record = tool_renders.as_record(stack, base, rules)
+    secrecy = Secrecy(record.key, lasting=False, values=base.secrets)
     for component in base.components:
         name, state = component.name, record.components[component.name]
         known = {key.name: value for key, value in given.items() if key.component == name}
-        state = replace(state, outputs=known)
+        forms = tuple(hook_changes.recorded(item, secrecy) for item in component.hook_objects)
+        state = replace(state, outputs=known, hooks=forms)
         if state.chart:
             recipes = charts.recipes_of(component, record.key)
             state = replace(state, chart=replace(state.chart, recipes=recipes))
