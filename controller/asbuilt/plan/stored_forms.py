@@ -44,6 +44,7 @@ def as_stored(manifest: Manifest) -> Manifest:
     for holder in TEMPLATES:
         for pod in _maps(dig(result, *holder, "spec")):
             _pod(pod)
+            _fill(dig(result, *holder), metadata={})
     if ref.kind == "Secret":
         _fill(result, type="Opaque")
     for subject in _maps(result.get("subjects")):
@@ -199,6 +200,7 @@ def _service(spec: Manifest) -> None:
 
 
 def _cron_job(spec: Manifest) -> None:
+    _fill(spec.get("jobTemplate"), metadata={})
     _fill(spec, concurrencyPolicy="Allow", suspend=False)
     _fill(spec, successfulJobsHistoryLimit=3, failedJobsHistoryLimit=1)
 
