@@ -110,7 +110,7 @@ def diff(
     if plan.errors:
         raise cannot_apply(plan)
     if out:
-        _save(plan, out)
+        save(plan, out)
     raise typer.Exit(0 if plan.empty else 1)
 
 
@@ -193,7 +193,7 @@ def cannot_apply(plan: "Plan") -> InputError:
     return InputError(f"the plan cannot be applied, and nothing was changed: {first}{more}")
 
 
-def _save(plan: "Plan", file: Path) -> None:
+def save(plan: "Plan", file: Path) -> None:
     from asbuilt.report import saved
 
     try:

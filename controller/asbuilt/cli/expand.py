@@ -176,19 +176,24 @@ def tally(expansion: "Expansion", verb: str) -> str:
     return ", ".join([f"{done:,} stack{'s' * (done != 1)} {verb}", *parts])
 
 
+def stack_document(plan: "Plan") -> Json:
+    """One entry of `stacks`."""
+    from asbuilt.report.document import document
+
+    deployer = plan.deployer or ObjectRef("", "Path", *plan.stack)
+    return document(plan) | {"deployer": _names(deployer), "unknown": plan.unknown}
+
+
+def _names(ref: ObjectRef) -> dict[str, str]:
+    return {"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}
+
+
 def _document(plans: Sequence["Plan"], expansion: "Expansion") -> Json:
-    from asbuilt.report.document import VERSION, document
-
-    def names(ref: ObjectRef) -> dict[str, str]:
-        return {"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}
-
-    def stack(plan: "Plan") -> Json:
-        deployer = plan.deployer or ObjectRef("", "Path", *plan.stack)
-        return document(plan) | {"deployer": names(deployer), "unknown": plan.unknown}
+    from asbuilt.report.document import VERSION
 
     return {
         "version": VERSION,
-        "stacks": [stack(plan) for plan in plans],
-        "unchanged": [names(ref) for ref in expansion.unchanged],
-        "notPlanned": [names(ref) | {"why": why} for ref, why in expansion.elsewhere.items()],
+        "stacks": [stack_document(plan) for plan in plans],
+        "unchanged": [_names(ref) for ref in expansion.unchanged],
+        "notPlanned": [_names(ref) | {"why": why} for ref, why in expansion.elsewhere.items()],
     }

@@ -1,6 +1,7 @@
 """Options that several commands share, and the lookups that go with them."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,6 +55,12 @@ Mirrors = Annotated[
         "--mirror", metavar="FROM=TO", help="Rewrite the start of chart and Git URLs. Repeatable."
     ),
 ]
+AllowedHosts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-host", metavar="HOST", help="For remote bases, charts and images. Repeatable."
+    ),
+]
 Repositories = Annotated[
     list[str] | None,
     typer.Option(
@@ -82,6 +89,13 @@ def mirror_pairs(given: list[str] | None) -> tuple[tuple[str, str], ...]:
             )
         pairs.append((start, to))
     return tuple(pairs)
+
+
+def host_list(given: list[str] | None) -> tuple[str, ...]:
+    for host in given or ():
+        if not re.fullmatch(r"[\w.:-]+", host):
+            raise InputError(f"--allow-host takes HOST or HOST:PORT, not {host!r}")
+    return tuple(given or ())
 
 
 def cache_folder() -> Path:

@@ -136,13 +136,19 @@ def open_renderer(
     options: "RenderOptions | None" = None,
 ) -> "tuple[StackId, Renderer]":
     """What every command with a PATH makes of its arguments."""
-    from asbuilt.render.identity import DNS_LABEL
     from asbuilt.render.renderer import Inputs, Renderer, Source
 
     # Manifests are many small containers with no cycles, which the default scans over and over.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # or the exit spends a sixth of a large diff on tidying memory
     source = Source.locate(path)
+    stack, texts = stack_id(path, name, namespace), input_texts(input_files, input_values)
+    return stack, Renderer(source, stack, Inputs(input_files or (), texts=texts), facts, options)
+
+
+def stack_id(path: Path, name: str | None, namespace: str) -> StackId:
+    from asbuilt.render.identity import DNS_LABEL
+
     stack = StackId(namespace, _default_name(path) if name is None else name)
     for option, value in (("--stack", stack.name), ("--namespace", stack.namespace)):
         if not DNS_LABEL.fullmatch(value):
@@ -150,6 +156,10 @@ def open_renderer(
                 f"{option} takes up to 63 lower-case letters, digits and inner dashes, "
                 f"which {value!r} is not"
             )
+    return stack
+
+
+def input_texts(input_files: list[Path] | None, input_values: list[str] | None) -> dict[str, str]:
     if any("=" in str(file) and not os.path.lexists(file) for file in input_files or ()):
         # It is not repeated, since the value may be sensitive.
         raise InputError("-i takes a file; a single value is given as --input KEY=VALUE")
@@ -159,7 +169,7 @@ def open_renderer(
         if not equals:
             raise InputError(f"--input takes KEY=VALUE, and number {number} has no =")
         texts[key.strip()] = text
-    return stack, Renderer(source, stack, Inputs(input_files or (), texts=texts), facts, options)
+    return texts
 
 
 def _default_name(path: Path) -> str:
@@ -170,7 +180,9 @@ def _default_name(path: Path) -> str:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own name counts, not its target's)
     if path.name in MARKERS:
         path = path.parent
-    name = unicodedata.normalize("NFKD", path.name if path.is_dir() else path.stem).lower()
+    # `comment` takes a path of the repository, which need not be on the disk.
+    is_folder = path.is_dir() if path.exists() else path.suffix not in (".yaml", ".yml", ".json")
+    name = unicodedata.normalize("NFKD", path.name if is_folder else path.stem).lower()
     name = "".join(letter for letter in name if not unicodedata.combining(letter))
     if valid := re.sub("[^a-z0-9]+", "-", name)[:63].strip("-"):
         return valid

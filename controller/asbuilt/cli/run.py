@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from asbuilt.cli.options import Context, Kubeconfig, Mirrors, cache_folder, mirror_pairs
+from asbuilt.cli.options import (
+    AllowedHosts,
+    Context,
+    Kubeconfig,
+    Mirrors,
+    cache_folder,
+    host_list,
+    mirror_pairs,
+)
 from asbuilt.core.errors import InputError
 
 
@@ -34,10 +42,7 @@ def run(
     shard: Annotated[
         str, typer.Option(metavar="NAME", help="Take the Stacks with this asbuilt.dev/shard label.")
     ] = "",
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HOST", help="For remote bases, charts and images. Repeatable."),
-    ] = None,
+    allow_host: AllowedHosts = None,
     allow_local_repos: Annotated[
         bool, typer.Option("--allow-local-repos", help="Let Stacks read repositories on this disk.")
     ] = False,
@@ -78,9 +83,7 @@ def run(
         raise InputError(f"--shard takes lower-case letters, digits and dashes, not {shard!r}")
     if not re.fullmatch(r"[\w.:/-]{0,63}", cluster_name):
         raise InputError("--cluster-name takes up to 63 letters, digits and signs out of . _ - : /")
-    for host in allow_host or ():
-        if not re.fullmatch(r"[\w.:-]+", host):
-            raise InputError(f"--allow-host takes HOST or HOST:PORT, not {host!r}")
+    hosts = host_list(allow_host)
     mirrors = mirror_pairs(mirror)
     text = log_format is LogFormat.TEXT or (log_format is None and sys.stderr.isatty())
     logs.configure(log_level, as_json=not text)
@@ -94,7 +97,7 @@ def run(
         cache=(cache_dir or cache_folder()).resolve() / own,
         shard=shard,
         workers=workers,
-        allowed_hosts=tuple(allow_host or ()),
+        allowed_hosts=hosts,
         allow_local_repos=allow_local_repos,
         git_timeout=git_timeout,
         mirrors=mirrors,
