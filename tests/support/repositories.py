@@ -8,10 +8,10 @@ from tests.support.commands import run
 
 
 class LocalRepository:
-    def __init__(self, folder):
+    def __init__(self, folder, algorithm="sha1"):
         self.folder, self.url = folder, f"file://{folder}"
         folder.mkdir(parents=True)
-        self.git("init", "--quiet", "--initial-branch=main")
+        self.git("init", "--quiet", "--initial-branch=main", f"--object-format={algorithm}")
 
     def git(self, *arguments):
         return run("git", *arguments, cwd=self.folder, code=0).out.strip()

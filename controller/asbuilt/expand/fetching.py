@@ -83,8 +83,12 @@ class Fetcher:
             variables = held.enter_context(login.environment()) if login else {}
             git = _Git(Path(work).resolve(), self._options, variables, own=own)
             name, commit = "", ref.name
+            listing = commit
             if not (_COMMIT.fullmatch(commit) and len(commit) >= 40):
-                name, commit = _resolved(git.run("ls-remote", "--end-of-options", url), ref)
+                listing = git.run("ls-remote", "--end-of-options", url)
+                name, commit = _resolved(listing, ref)
+            algorithm = "sha256" if re.match("[0-9a-f]{64}", listing) else "sha1"
+            git.run("init", "--bare", "--template=", f"--object-format={algorithm}")
             if not (name or len(commit) >= 40):  # only the whole history tells the rest of an id
                 git.fetch(url, "+refs/*:refs/all/*")
                 commit = git.run("rev-parse", "--verify", f"{commit}^{{commit}}").strip()
@@ -116,7 +120,6 @@ class _Git:
         # With one pack for all that comes, a limit on a file is a limit on the download.
         self._settings = ["-c", "fetch.unpackLimit=1", "-c", "core.autocrlf=false"]
         self._settings += ["-c", "http.followRedirects=false"] * restricted
-        self.run("init", "--bare", "--template=")
 
     def run(self, *arguments: str) -> str:
         limit = f'ulimit -f {settings.DOWNLOAD_BYTES // _BLOCK_BYTES} && exec git "$@"'

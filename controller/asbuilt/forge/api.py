@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from asbuilt.core.objects import Json
 from asbuilt.forge.budget import Budget, Clock, WriteLimits
 from asbuilt.forge.model import ForgeRefusedError, ForgeUnavailableError
+from asbuilt.net.transport import ProxyAwareTransport
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -75,7 +76,7 @@ class Api:
         self.clock = clock
         self.budget = budget or Budget(url, clock, WriteLimits())
         self._client = httpx.Client(
-            verify=tls,
+            transport=ProxyAwareTransport(tls),
             timeout=httpx.Timeout(30, connect=5),
             headers={"User-Agent": "asbuilt", "Accept": "application/json", **(headers or {})},
         )

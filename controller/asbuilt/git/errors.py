@@ -9,6 +9,10 @@ class RemoteError(TemporaryError):
     """The other side cannot be reached, or says no."""
 
 
+class MissingRefError(RemoteError):
+    """The other side answers, and does not have that ref or commit."""
+
+
 class DamagedError(TemporaryError):
     """Our own copy is broken. The next fetch replaces it."""
 
@@ -26,7 +30,8 @@ _DIAGNOSES = (
         _REFUSED,
     ),
     (
-        "certificate|CAfile|CA cert",
+        # As a word of its own: the complaint also has the URL and the host.
+        r"(?<![^ ])(certificate (?!port )|CAfile:|CA cert\b)",
         "its TLS certificate is not trusted; check the host's name, "
         "and put a private CA in `ca.crt` of the source Secret",
     ),
@@ -35,9 +40,10 @@ _DIAGNOSES = (
         "there is no such repository, or the credentials cannot see it; check the URL",
     ),
 )
+MISSING_REF = re.compile("couldn't find remote ref|not our ref|unadvertised object")
 _NETWORK = re.compile(
-    "unable to access|Could not read from remote|RPC failed|early EOF|hung up|remote error"
-    "|couldn't find remote ref|not our ref"
+    "unable to access|Could not read from remote|RPC failed|early EOF|hung up|remote error|"
+    + MISSING_REF.pattern
 )
 
 

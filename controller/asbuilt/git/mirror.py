@@ -12,7 +12,7 @@ from pathlib import Path
 from asbuilt.core.errors import InputError
 from asbuilt.git import redirects
 from asbuilt.git.command import Commands, Result, SilentError
-from asbuilt.git.errors import DamagedError, RemoteError, remote_fault
+from asbuilt.git.errors import MISSING_REF, DamagedError, MissingRefError, RemoteError, remote_fault
 from asbuilt.git.remote import Remote
 
 ATTRIBUTES = ".gitattributes"
@@ -22,6 +22,7 @@ _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD
 # A detached collection would outlive the command, and nobody would reap it.
 _SETTINGS = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
 _REMEMBERED = 256
+_OTHER_HASH = re.compile(r"mismatched algorithms: client \w+; server (\w+)")
 _REDIRECTED = re.compile(r"returned error: 30[12378]")
 
 
@@ -48,6 +49,7 @@ class Mirror:
         self._fetching = threading.Lock()
         self.damaged = False  # until the next fetch
         self._default_branch = ""
+        self._seed = folder.with_name(f"{folder.name}.seed")
         # Many stacks ask the same questions of one commit, and the answers never change.
         self.tree = functools.lru_cache(_REMEMBERED)(self._tree)
         self.changed = functools.lru_cache(_REMEMBERED)(self._changed)
@@ -67,9 +69,23 @@ class Mirror:
 
     def fetch(self) -> Refs:
         with self._fetching:
-            if self.damaged or self._fetch_into(self._folder).status != 0:
+            if self._seed.exists():
+                self._use_seed()
+            elif self.damaged or self._fetch_into(self._folder).status != 0:
                 self._rebuild()
             return self._refs()
+
+    def seed_from(self, other: "Mirror") -> None:
+        """Spares the first fetch what another has of this remote, as under an earlier token.
+
+        None of it can be read until a fetch with our own credentials has worked.
+        """
+        source = other.folder if other.folder.exists() else other._seed
+        try:
+            ignore = shutil.ignore_patterns("*.lock", "tmp_*", "FETCH_HEAD")
+            shutil.copytree(source, self._seed, ignore=ignore, copy_function=os.link)
+        except OSError:  # it was in the middle of a fetch, or has had none
+            shutil.rmtree(self._seed, ignore_errors=True)
 
     def ensure(self, commit: str, ref: str = "") -> None:
         """Get a commit that no branch has, by the ref that leads to it or else by its id."""
@@ -78,9 +94,17 @@ class Mirror:
         with self._fetching:
             if self.find(commit):  # the fetch that we waited for has brought it
                 return
-            self._ask_remote(
-                self._folder, "fetch", "--progress", "--no-tags", names=[ref or commit]
+            fetch = functools.partial(
+                self._ask_remote, self._folder, "fetch", "--progress", "--no-tags"
             )
+            try:
+                fetch(names=[ref or commit])
+            except MissingRefError:
+                if not ref:
+                    raise
+                fetch(
+                    names=[commit]
+                )  # GitLab drops the ref of an old merge request, not its commit
         if not self.find(commit):
             raise RemoteError(f"{self._remote.address.url} does not have {commit[:12]} yet")
 
@@ -179,22 +203,36 @@ class Mirror:
         span = ("--first-parent", f"--max-count={most}", "--end-of-options", f"{old}..{new}")
         return tuple(self.read("rev-list", *span).text.split())
 
+    def _use_seed(self) -> None:
+        if self._fetch_into(self._seed).status == 0:
+            self._replace_with(self._seed)
+        else:
+            shutil.rmtree(self._seed, ignore_errors=True)
+            self._rebuild()
+
     def _rebuild(self) -> None:
         """The old copy goes only once the new one is whole, so an outage costs us nothing."""
         fresh = self._folder.with_name(f"{self._folder.name}.new")
         shutil.rmtree(fresh, ignore_errors=True)
         result = self._fetch_into(fresh)
+        if other := _OTHER_HASH.search(result.complaint):
+            shutil.rmtree(fresh, ignore_errors=True)
+            result = self._fetch_into(fresh, other[1])
         if result.status != 0:
             raise RemoteError(f"cannot fetch {self._remote.address.url}: {result.complaint}")
+        self._replace_with(fresh)
+
+    def _replace_with(self, fresh: Path) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
         fresh.rename(self._folder)
         self.merge.cache_clear()  # those trees were only in the old copy
         self.damaged = False
 
-    def _fetch_into(self, folder: Path) -> Result:
+    def _fetch_into(self, folder: Path, algorithm: str = "sha1") -> Result:
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._commands.run(["init", "--bare", "--template=", str(folder)])
+            options = ("--bare", "--template=", f"--object-format={algorithm}")
+            self._commands.run(["init", *options, str(folder)])
             self.merge.cache_clear()
         return self._ask_remote(folder, "fetch", "--progress", "--prune", names=list(_EVERYTHING))
 
@@ -220,13 +258,16 @@ class Mirror:
         if result.status != 0 and _REDIRECTED.search(result.complaint):
             remote = redirects.follow(remote)
             result = self._run_against(remote, arguments, names)
+        if _OTHER_HASH.search(result.complaint):
+            return result
         if result.status != 0 and (fault := remote_fault(result.complaint)):
             if remote.credentials is not self._remote.credentials:
                 fault = (
                     f"it redirects to {remote.address.url}, which cannot be fetched without the "
                     "credentials; if that server should have them, make it the source's URL"
                 )
-            raise RemoteError(f"cannot fetch {self._remote.address.url}: {fault}")
+            kind = MissingRefError if MISSING_REF.search(result.complaint) else RemoteError
+            raise kind(f"cannot fetch {self._remote.address.url}: {fault}")
         return result
 
     def _run_against(self, remote: Remote, arguments: list[str], names: list[str]) -> Result:

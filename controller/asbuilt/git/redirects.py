@@ -9,6 +9,7 @@ import httpx
 from asbuilt.core.errors import InputError
 from asbuilt.git.errors import RemoteError
 from asbuilt.git.remote import Address, Credentials, Remote, Scheme
+from asbuilt.net.transport import ProxyAwareTransport
 
 _FIRST_REQUEST = "/info/refs?service=git-upload-pack"
 _MOST_REDIRECTS = 10
@@ -40,7 +41,7 @@ def _last_request(remote: Remote) -> httpx.Request:
     tls = ssl.create_default_context(cadata=remote.credentials.ca.decode("ascii", "ignore") or None)
     # Some servers speak Git only to a client of that name.
     headers = {"User-Agent": "git/asbuilt", "Authorization": remote.authorization()}
-    with httpx.Client(verify=tls, timeout=remote.silence_seconds) as client:
+    with httpx.Client(transport=ProxyAwareTransport(tls), timeout=remote.silence_seconds) as client:
         request = client.build_request("GET", url.rstrip("/") + _FIRST_REQUEST, headers=headers)
         for _ in range(_MOST_REDIRECTS):
             with contextlib.closing(client.send(request, stream=True)) as response:

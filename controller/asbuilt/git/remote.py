@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.urls import Url, split_url
+from asbuilt.net.proxies import is_exempt
 
 _SSH_OPTIONS = (
     "BatchMode=yes",
@@ -91,6 +92,9 @@ class Remote:
         """Variables for one git command. No credential is in its arguments, or outlives it."""
         scheme, given = self.address.scheme, self.credentials
         variables = {"GIT_ALLOW_PROTOCOL": "http:https" if scheme is Scheme.HTTP else str(scheme)}
+        if scheme in (Scheme.HTTP, Scheme.HTTPS) and is_exempt(self.address.url):
+            # Not every curl reads ranges and ports there.
+            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), self.address.host)
         # Ends a hung fetch even if this process is killed before it can.
         settings = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
         if authorization := self.authorization():

@@ -1,13 +1,9 @@
 """Where a server is, and the connections to it: TLS and proxies, by the rules of Go's client."""
 
 import base64
-import ipaddress
-import os
-import re
 import ssl
 import tempfile
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -19,6 +15,7 @@ from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Json
+from asbuilt.net.proxies import environment_proxy
 
 _CONNECTIONS = 32
 
@@ -85,28 +82,7 @@ class Server:
 
 def proxy_for(url: str) -> str:
     """The proxy that the environment sets for this address, or ""."""
-    parts = urlsplit(url)
-    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-    exempt = ["127.0.0.0/8", "::1", *_variable("no_proxy").lower().split(",")]
-    if host == "localhost" or any(_covers(each.strip(), host, port) for each in exempt):
-        return ""
-    proxy = _variable(f"{parts.scheme}_proxy")
-    return proxy if "://" in proxy or not proxy else f"http://{proxy}"
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name.upper()) or os.environ.get(name, "")
-
-
-def _covers(rule: str, host: str, port: int) -> bool:
-    """Whether one item of NO_PROXY does: `*`, a range, an address or a domain, perhaps a port."""
-    if found := re.fullmatch(r"(?:\[(.*)\]|([^:]*)):([0-9]+)", rule):
-        return int(found[3]) == port and _covers(found[1] or found[2] or "", host, port)
-    with suppress(ValueError):
-        return ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
-    if rule.startswith((".", "*.")):
-        return host.endswith(rule.removeprefix("*"))
-    return rule in ("*", host) or bool(rule and host.endswith(f".{rule}"))
+    return environment_proxy(url, exempt=("localhost", "127.0.0.0/8", "::1"))
 
 
 def _use_proxy(settings: Configuration, proxy: str) -> None:

@@ -15,6 +15,7 @@ import orjson
 
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.limits import MIB
+from asbuilt.net.transport import ProxyAwareTransport
 
 DOCKER_HUB = "docker.io"
 
@@ -70,7 +71,9 @@ class Registries:
     def __init__(self, allowed: Callable[[str], bool]) -> None:
         self._allowed = allowed
         self._http = httpx.Client(
-            verify=ssl.create_default_context(), timeout=5, headers={"User-Agent": "asbuilt"}
+            transport=ProxyAwareTransport(ssl.create_default_context()),
+            timeout=5,
+            headers={"User-Agent": "asbuilt"},
         )
         self._down: dict[str, str] = {}
 

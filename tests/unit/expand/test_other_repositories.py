@@ -101,3 +101,12 @@ def test_size_has_a_limit(tmp_path, monkeypatch, content):
         why = problems(expanded(tmp_path, shop("main"), options=through(server)))["shop"]
     assert "past the limit of 0.0625 MiB" in why
     assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_sha_256_repository(tmp_path):
+    repository = LocalRepository(tmp_path / "git" / "shop", "sha256")
+    commit = repository.push({"deploy/a.yaml": config_map(version="1")})
+    with HttpGit(repository) as server:
+        for index, revision in enumerate((commit[:8], commit, "main")):
+            found = expanded(tmp_path / str(index), shop(revision), options=through(server))
+            assert version(by_name(found)["shop"].head) == "1"
