@@ -9,7 +9,7 @@ from tests.support.repositories import deployment
 
 
 def test_a_webhook_brings_the_comment_and_the_merge_is_applied(
-    asbuilt, controller, repository, bot, cluster, namespace, eventually, tmp_path
+    asbuilt, controller, start_controller, repository, bot, cluster, namespace, eventually, tmp_path
 ):
     first = repository.push({"shop/web.json": deployment(replicas=2)})
     (tmp_path / "token").write_text(bot.token + "\n")
@@ -21,9 +21,9 @@ def test_a_webhook_brings_the_comment_and_the_merge_is_applied(
     stack.wait("Applied", first)
     before = ready_pods(cluster, namespace, 2)
 
-    def deliver(secret):
+    def deliver(secret, to=controller):
         signature = hmac.digest(secret, b"{}", "sha256").hex()
-        return controller.request("/webhook", b"{}", {"X-Gitea-Signature": signature})[0]
+        return to.request("/webhook", b"{}", {"X-Gitea-Signature": signature})[0]
 
     pull = repository.propose({"shop/web.json": deployment(replicas=2, image="web:2")})
     assert deliver(b"wrong") == 401
@@ -36,8 +36,9 @@ def test_a_webhook_brings_the_comment_and_the_merge_is_applied(
     assert live_pods(cluster, namespace).keys() == before.keys()
     assert len(list(cluster.items(SECRET, controller.home))) == 1  # the steps that it showed
 
+    standby = start_controller(standby=True)
     merged = pull.merge()
-    deliver(b"hook-secret")
+    assert (deliver(b"wrong", standby), deliver(b"hook-secret", standby)) == (401, 202)
     stack.wait("Applied", merged)
     after = ready_pods(cluster, namespace, 2)
     assert not after.keys() & before.keys()

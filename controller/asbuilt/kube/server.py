@@ -82,7 +82,9 @@ class Server:
 
 def proxy_for(url: str) -> str:
     """The proxy that the environment sets for this address, or ""."""
-    return environment_proxy(url, exempt=("localhost", "127.0.0.0/8", "::1"))
+    if urlsplit(url).hostname == "localhost":
+        return ""
+    return environment_proxy(url, exempt=("127.0.0.0/8", "::1"))
 
 
 def _use_proxy(settings: Configuration, proxy: str) -> None:

@@ -15,6 +15,7 @@ from werkzeug.exceptions import HTTPException
 
 from asbuilt.core.errors import InputError
 from asbuilt.instances.metrics import CONTENT_TYPE
+from asbuilt.server.runtime.relay import is_wildcard
 
 MOST_WEBHOOK_BYTES = 5 << 20
 # Up to here a body is read before it is refused. Closing on unread data resets the connection,
@@ -80,12 +81,13 @@ def _listen(listen: str) -> socket.socket:
     host, _, port = listen.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
         raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8080, not {listen!r}")
-    ipv6 = ":" in host
+    # As in Go, every address means both families: the same flag must serve a pod with only IPv6.
+    both = is_wildcard(host) and socket.has_dualstack_ipv6()
     try:
         return socket.create_server(
-            (host.strip("[]"), int(port)),
-            family=socket.AF_INET6 if ipv6 else socket.AF_INET,
-            dualstack_ipv6=ipv6 and socket.has_dualstack_ipv6(),
+            ("::" if both else host.strip("[]"), int(port)),
+            family=socket.AF_INET6 if both or ":" in host else socket.AF_INET,
+            dualstack_ipv6=both,
         )
     except OSError as error:
         raise InputError(

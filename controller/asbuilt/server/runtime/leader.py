@@ -13,6 +13,7 @@ from asbuilt.core import marks
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.lease import Lease, LeaseLostError
+from asbuilt.server.runtime import relay
 from asbuilt.server.runtime.settings import Settings
 
 _TICK_SECONDS = 0.1
@@ -74,8 +75,13 @@ class Replica:
         self._stopping = threading.Event()
         self._leader: Leader | None = None
         self._predecessor = ""
+        self._leading = ""  # the holder that it stands by for
         self._trouble = "starting"  # why it could not lead if it had to
         self._ticked_at = time.monotonic()
+
+    def advertise(self, address: str) -> None:
+        """Before `run`: where standbys are to send webhooks while this one leads."""
+        self._lease.holder = relay.with_address(self._lease.holder, address)
 
     def run(self) -> None:
         """Until `stop`. Losing the cluster or the Lease is no reason to end."""
@@ -114,10 +120,11 @@ class Replica:
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> tuple[HTTPStatus, str]:
         if not (leader := self._leader):
-            return HTTPStatus.SERVICE_UNAVAILABLE, "this replica is not the leader"
+            return relay.relay(self._leading, headers, body)
         if leader.webhook(headers, body):
             return HTTPStatus.ACCEPTED, "polling now"
-        return HTTPStatus.UNAUTHORIZED, "no Stack's webhookSecret gives this signature"
+        # While it starts, it has not read the secrets yet, and is about to poll everything.
+        return relay.LEFT_TO_POLLING if leader.why_unready() else relay.UNSIGNED
 
     def _campaign(self) -> bool:
         def give_up() -> bool:
@@ -126,9 +133,12 @@ class Replica:
 
         def on_wait(holder: str) -> None:
             log.info("standing by", extra={"leader": holder})
-            self._predecessor, self._trouble = holder, ""
+            self._leading, self._predecessor, self._trouble = holder, holder, ""
 
-        return self._lease.acquire(give_up, on_wait, poll_seconds=_STANDBY_POLL_SECONDS)
+        try:
+            return self._lease.acquire(give_up, on_wait, poll_seconds=_STANDBY_POLL_SECONDS)
+        finally:
+            self._leading = ""
 
     def _lead(self) -> None:
         over = threading.Event()

@@ -18,6 +18,7 @@ def run_until_signal(replica: Replica, server: Server, cluster_name: str) -> NoR
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
+    replica.advertise(server.address)
     server.start()
     log.info("listening", extra={"address": server.address, "cluster": cluster_name})
     main = threading.Thread(target=replica.run, name="replica", daemon=True)
