@@ -13,17 +13,24 @@ from asbuilt.record.model import Record
 
 class OtherStacks:
     def __init__(
-        self, cluster: Cluster, stack: StackId, dropped_elsewhere: Callable[[ObjectRef], bool]
+        self,
+        cluster: Cluster,
+        stack: StackId,
+        dropped_elsewhere: Callable[[ObjectRef], bool],
+        is_removed: Callable[[StackId], bool] = lambda _: False,
     ) -> None:
         self._cluster, self._stack, self._dropped_elsewhere = cluster, stack, dropped_elsewhere
-        self._record_of = cache(self._load)
+        self._is_removed, self._record_of = is_removed, cache(self._load)
 
     def conflict(self, live: Manifest) -> str:
         """Why this stack may not write the object, or nothing."""
         ref, owner = ObjectRef.of(live), annotations(live).get(marks.STACK, "")
-        if owner in ("", str(self._stack)) or self._dropped_elsewhere(ref):
+        if owner in ("", str(self._stack)):
             return ""
-        theirs = self._record_of(owner)
+        namespace, _, name = owner.partition("/")
+        if self._is_removed(other := StackId(namespace, name)) or self._dropped_elsewhere(ref):
+            return ""
+        theirs = self._record_of(other)
         if theirs and (ref not in theirs.entries or theirs.entries[ref].dropped):
             return ""
         return (
@@ -32,9 +39,8 @@ class OtherStacks:
             f"annotation {marks.STACK}"
         )
 
-    def _load(self, owner: str) -> Record | None:
-        namespace, _, name = owner.partition("/")
+    def _load(self, owner: StackId) -> Record | None:
         try:
-            return store.load(self._cluster, StackId(namespace, name))
+            return store.load(self._cluster, owner)
         except (ApiError, store.UnreadableRecordError):
             return None  # nothing shows that it has let go

@@ -176,7 +176,15 @@ def _split(entry: Manifest, live: Manifest) -> tuple[FieldSet, FieldSet]:
         return {}, fields
     # `kubectl rollout pause` is an operator's brake, which no apply should release.
     spared = "spec/paused" if manager == "kubectl-rollout" else ""
-    return _divide(fields, (), spared) if not own_rewrite else (fields, {})
+    if not own_rewrite:
+        return _divide(fields, (), spared)
+    # The controller puts its finalizer on a Stack under the same name, and a parent must leave it.
+    metadata = dict(fields.get("f:metadata", {}))
+    if (finalizers := metadata.pop("f:finalizers", None)) is None:
+        return fields, {}
+    rest = {key: below for key, below in fields.items() if key != "f:metadata"}
+    rest |= {"f:metadata": metadata} if metadata else {}
+    return rest, {"f:metadata": {"f:finalizers": finalizers}}
 
 
 def _divide(fields: FieldSet, path: tuple[str, ...], spared: str) -> tuple[FieldSet, FieldSet]:

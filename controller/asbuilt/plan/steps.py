@@ -65,7 +65,9 @@ class Stepper:
         self._cluster, self._record, self._options = cluster, record, options
         self._rules, self._limited = options.rules, options.access.limited
         self._known: dict[ObjectRef, tuple[DesiredObject, Step]] = {}
-        self._other_stacks = OtherStacks(cluster, record.stack, options.dropped_elsewhere)
+        self._other_stacks = OtherStacks(
+            cluster, record.stack, options.dropped_elsewhere, options.is_removed
+        )
 
     def compare_with(self, baseline: Mapping[ObjectRef, DesiredObject]) -> None:
         self.baseline = baseline

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice
 from asbuilt.core.hooks import Hook, Reason
-from asbuilt.core.objects import ObjectRef
+from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.deployer import Rules
 from asbuilt.plan.hook_order import HookKey, Turn
@@ -37,6 +37,7 @@ class PlanOptions:
     untrusted: bool = False  # for a pull request, which may name objects just to see them
     merged: bool = False  # asks only what the tool has yet to do, so nothing is done over again
     access: AccessLevel = AccessLevel.FULL  # with any other, `baseline` is the base; None if new
+    is_removed: Callable[[StackId], bool] = lambda _: False  # so all that it marks is free
 
 
 @dataclass(frozen=True, slots=True)
