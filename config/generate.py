@@ -4,6 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from asbuilt.api.crd import set_definition
+from asbuilt.core.yaml import dump
+
 ROOT = Path(__file__).resolve().parents[1]
 # Helm reads no file outside a chart, so the chart holds copies.
 CHART_COPIES = ROOT / "charts" / "asbuilt" / "generated"
@@ -11,7 +14,10 @@ CHART_COPIES = ROOT / "charts" / "asbuilt" / "generated"
 
 def wanted() -> dict[Path, bytes]:
     crd = b"# Written by `make generate` from `asbuilt schema crd`.\n" + _schema("crd")
+    set_crd = f"# Written by `make generate`.\n{dump(set_definition())}".encode()
     files = {
+        ROOT / "config" / "crd" / "stacksets.yaml": set_crd,
+        CHART_COPIES / "set-crd.yaml": set_crd,
         ROOT / "config" / "crd" / "stacks.yaml": crd,
         ROOT / "config" / "blueprint.schema.json": _schema("blueprint"),
         CHART_COPIES / "crd.yaml": crd,

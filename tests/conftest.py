@@ -109,12 +109,13 @@ def new_namespace(cluster):
 
     yield create
     for name in names:
-        _remove_stacks(cluster, name)
+        _remove(cluster, name, "stacksets")  # first, or it would make its Stacks again
+        _remove(cluster, name, "stacks")
 
 
-def _remove_stacks(cluster, namespace):
+def _remove(cluster, namespace, plural):
     try:
-        path = f"/apis/{STACK.group}/v1alpha1/namespaces/{namespace}/stacks"
+        path = f"/apis/{STACK.group}/v1alpha1/namespaces/{namespace}/{plural}"
         stacks = cluster.request("GET", path).body["items"]
     except AsbuiltError:  # the CRD is not installed
         return

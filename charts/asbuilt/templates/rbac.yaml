@@ -27,12 +27,16 @@ rules:
     resources: ["*"]
     verbs: [list, watch]
   {{- end }}
-  # Stacks, their finalizer, their status and their Events.
+  # Stacks and StackSets, their finalizer, their status and their Events.
+  - apiGroups: [asbuilt.dev]
+    resources: [stacks, stacksets]
+    verbs: [get, list, watch, patch]
+  # A set's Stacks.
   - apiGroups: [asbuilt.dev]
     resources: [stacks]
-    verbs: [get, list, watch, patch]
+    verbs: [create, update, delete]
   - apiGroups: [asbuilt.dev]
-    resources: [stacks/status]
+    resources: [stacks/status, stacksets/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]

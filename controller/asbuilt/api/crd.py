@@ -20,7 +20,7 @@ _SET_COLUMNS = (
     ("Stacks", "integer", ".status.stacks", 0),
     ("Stacks ready", "integer", ".status.readyStacks", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
-    ("Revision", "string", ".status.revision", 1),
+    ("Revision", "string", ".status.appliedRevision", 1),
     ("Message", "string", f"{_READY}.message", 1),
 )
 _NAME_RULE = "self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')"

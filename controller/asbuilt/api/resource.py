@@ -1,16 +1,20 @@
 """A Stack as it was last seen in the cluster."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC, ApplyMode, StackSpec
+from asbuilt.api.stack_set import SET
 from asbuilt.core import marks
 from asbuilt.core.durations import seconds
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef, StackId, annotations, labels
 from asbuilt.git.identity import RepositoryId
+
+Spec = TypeVar("Spec", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,8 @@ class StackResource:
     status: Manifest
     parsed: StackSpec | str  # or what is wrong with it
     approver: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -42,13 +48,20 @@ class StackResource:
             "deletionTimestamp" in metadata,
             tuple(metadata.get("finalizers") or ()),
             manifest.get("status") or {},
-            _parse(manifest),
+            parse_spec(StackSpec, manifest),
             annotations(manifest).get(APPROVED_BY, ""),
+            labels(manifest),
+            annotations(manifest),
         )
 
     @property
     def ref(self) -> ObjectRef:
         return ObjectRef(*STACK, *self.id)
+
+    @property
+    def set(self) -> StackId | None:
+        """The StackSet that it belongs to."""
+        return StackId(self.id.namespace, name) if (name := self.labels.get(SET)) else None
 
     @property
     def edition(self) -> tuple[str, int, bool, str]:
@@ -84,13 +97,16 @@ class StackResource:
         return current and self.condition("Ready").get("status") == "True"
 
     def condition(self, kind: str) -> Manifest:
-        conditions = self.status.get("conditions") or ()
-        return next((each for each in conditions if each["type"] == kind), {})
+        return condition_in(self.status, kind)
 
 
-def _parse(manifest: Manifest) -> StackSpec | str:
+def condition_in(status: Manifest, kind: str) -> Manifest:
+    return next((each for each in status.get("conditions") or () if each["type"] == kind), {})
+
+
+def parse_spec(model: type[Spec], manifest: Manifest) -> Spec | str:
     try:
-        return StackSpec.model_validate(manifest.get("spec"))
+        return model.model_validate(manifest.get("spec"))
     except ValidationError as error:  # only with the CRD of another version
         problems = (
             f"{'.'.join(map(str, ('spec', *each['loc'])))}: {each['msg']}"

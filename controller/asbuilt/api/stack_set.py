@@ -9,6 +9,7 @@ from asbuilt.blueprint.union import Model, Union
 
 SET = "asbuilt.dev/set"  # a label: the set, in the same namespace, that a Stack belongs to
 MADE_FOR = "asbuilt.dev/made-for"  # an annotation: the folder, entry or pull request
+SET_KEYS = "asbuilt.dev/set-keys"  # an annotation: the labels and annotations that the set wrote
 
 MOST_STACKS = 1000
 
@@ -83,7 +84,9 @@ class StackSetStatus(Model):
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
-    revision: str | None = Field(default=None, description="The commit whose folders were listed.")
+    applied_revision: str | None = Field(
+        default=None, description="The last commit whose Stacks were all made and removed."
+    )
     stacks: int | None = Field(default=None, description="How many Stacks it has.")
     ready_stacks: int | None = Field(default=None, description="How many of them are ready.")
     problems: list[str] | None = Field(

@@ -56,6 +56,7 @@ for steering in (steer.approve, steer.suspend, steer.resume, steer.sync, steer.r
     app.command()(steering)
 app.command()(run.run)
 render.schema.command("crd")(track.crd_schema)
+render.schema.command("crds")(track.crds_schema)
 app.command()(sandbox.sandbox)
 
 

@@ -1,4 +1,4 @@
-"""`track`: put a repository under the controller's care. And `schema crd`."""
+"""`track`: put a repository under the controller's care. And the CRDs' `schema`."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ import typer
 
 from asbuilt.cli.options import Context, Destination, Kubeconfig, Namespace, Yes, confirm
 from asbuilt.core.errors import InputError
-from asbuilt.core.objects import Manifest, ObjectRef, StackId
+from asbuilt.core.objects import STACK, STACK_SET, Kind, Manifest, ObjectRef, StackId
 
 if TYPE_CHECKING:
     from asbuilt.kube.cluster import Cluster
@@ -86,10 +86,23 @@ def track(
         ),
     ] = None,
     destination: Destination = "",
+    folders: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Make a StackSet, with a Stack for each folder like 'apps/{app}/{env}'.",
+        ),
+    ] = None,
+    target_namespace: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For objects that name none. With --folders, also like '{env}'."
+        ),
+    ] = None,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
-    from asbuilt.client import tracking
+    from asbuilt.client import tracking, tracking_sets
     from asbuilt.core.yaml import dump
     from asbuilt.git.remote import Address
     from asbuilt.kube.cluster import Cluster
@@ -97,6 +110,11 @@ def track(
 
     if api_url and forge in (None, ForgeName.NONE):
         raise InputError("--api-url needs --forge, with github, gitlab or gitea")
+    if folders is not None and path:
+        raise InputError("--folders takes a pattern from the repository's root; leave out --path")
+    variables = [] if folders is None else tracking_sets.variables_of(folders)
+    tracking_sets.check_target(target_namespace, variables)
+    kind, path = (STACK_SET, folders) if folders else (STACK, path)
     if path and ".." in path.split("/"):
         raise InputError(f"--path must stay inside the repository, which {path!r} does not")
     source: Manifest = {"url": url} | ({"path": path} if path else {})
@@ -108,6 +126,7 @@ def track(
     spec |= {"apply": apply.value} if apply else {}
     spec |= {"forge": {forge.value: {"apiURL": api_url} if api_url else {}}} if forge else {}
     spec |= {"interval": interval} if interval else {}
+    spec |= {"targetNamespace": target_namespace} if target_namespace else {}
     files = {
         "password": token_file,
         "ca.crt": ca_file,
@@ -117,7 +136,7 @@ def track(
     }
     secret = {key: _read(file) for key, file in files.items() if file}
     secret |= {"username": os.fsencode(username)} if username else {}
-    name = stack or _default_name(path or ".", Address.parse(url).path)
+    name = stack or _default_name(re.split(r"[^/]*[{*]", path or ".")[0], Address.parse(url).path)
     cluster = None if export else Cluster.connect(kubeconfig, context)
     stack_id = StackId(namespace or (cluster.default_namespace if cluster else "default"), name)
     for option, value in zip(("--namespace", "--stack"), stack_id, strict=True):
@@ -126,10 +145,10 @@ def track(
                 f"{option} takes up to 63 lower-case letters, digits and inner dashes, "
                 f"which {value!r} is not"
             )
-    earlier = tracking.find_earlier(cluster, stack_id, url) if cluster else None
+    earlier = tracking.find_earlier(cluster, stack_id, url, kind) if cluster else None
     objects = tracking.bundle(stack_id, spec, secret, role, earlier)
     if earlier and not stack:
-        _confirm_repointing(stack_id, tracking.repointing(earlier, objects[-1]), yes=yes)
+        _confirm_repointing(kind, stack_id, tracking.repointing(earlier, objects[-1]), yes=yes)
     if not tracking.has_forge(objects[-1]) and "forge" not in objects[-1]["spec"]:
         print(
             "warning: pull requests will get no comments; that needs --forge and --token-file",
@@ -141,33 +160,40 @@ def track(
             "elsewhere cannot be planned; give it more, as with --role cluster-admin",
             file=sys.stderr,
         )
+    if "{" in (target_namespace or "") and not earlier:
+        print(f"warning: {tracking_sets.what_is_left(stack_id, role)}", file=sys.stderr)
+    if folders:
+        objects[-1] = tracking_sets.as_set(objects[-1])
     if cluster is None:
         print("".join(f"---\n{dump(each)}" for each in objects), end="")
         return
-    if not (earlier or stack):
+    if not (earlier or stack or folders):
         _warn_of_record(cluster, stack_id)
     if is_first := ensure_crd(cluster):
         print("applied the Stack CRD")
+    if folders and ensure_crd(cluster, STACK_SET):
+        print("applied the StackSet CRD")
     tracking.create(cluster, objects)
     for each in objects:
         print(f"applied {ObjectRef.of(each)}")
     where = f"--stack {stack_id.name} -n {stack_id.namespace}"
     if is_first:  # a controller creates the CRD when it starts
         print("no controller runs yet; install the chart, or start `asbuilt run`")
-    print(f"`asbuilt status {where}` shows what the controller makes of this")
+    show = f"kubectl get stacksets,stacks -n {stack_id.namespace}" if folders else ""
+    print(f"`{show or f'asbuilt status {where}'}` shows what the controller makes of this")
 
 
-def _confirm_repointing(stack: StackId, changes: list[str], *, yes: bool) -> None:
+def _confirm_repointing(kind: Kind, stack: StackId, changes: list[str], *, yes: bool) -> None:
     """Two paths can give one default name, and the Stack would then delete the first's objects."""
     from asbuilt.report.escape import visible
 
     if changes:
         lines = [
-            f"Stack {stack} exists, and this would point it at something else:",
+            f"{kind.name} {stack} exists, and this would point it at something else:",
             *(f"  {visible(change)}" for change in changes),
             "The objects that the new source lacks would be deleted.",
-            f"To make a second Stack, give it another name with --stack; --stack {stack.name} "
-            "changes this one.",
+            f"To make a second {kind.name}, give it another name with --stack; "
+            f"--stack {stack.name} changes this one.",
         ]
         print("\n".join(lines), file=sys.stderr)
         confirm(f"Change {stack}?", yes=yes)
@@ -192,6 +218,14 @@ def crd_schema() -> None:
     from asbuilt.core.yaml import dump
 
     print(dump(definition()), end="")
+
+
+def crds_schema() -> None:
+    """The CustomResourceDefinitions for Stacks and StackSets."""
+    from asbuilt.api.crd import definition, set_definition
+    from asbuilt.core.yaml import dump
+
+    print(dump(definition()), dump(set_definition()), sep="---\n", end="")
 
 
 def _read(file: Path) -> bytes:

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 
 from asbuilt.api.forge import forge_of
 from asbuilt.api.stack import API_VERSION, StackSpec
+from asbuilt.client.tracking_sets import stack_spec_of
 from asbuilt.core.errors import InputError
-from asbuilt.core.objects import NAMESPACE, SECRET, STACK, Manifest, ObjectRef, StackId
+from asbuilt.core.objects import NAMESPACE, SECRET, STACK, Kind, Manifest, ObjectRef, StackId
 from asbuilt.core.urls import split_url
 from asbuilt.forge.connect import infer_kind
 from asbuilt.git.remote import Address, Credentials, Remote
@@ -20,7 +21,7 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 
 _RBAC = "rbac.authorization.k8s.io"
 _MANAGER = "asbuilt-track"
-_TRACKED = ("source", "forge", "apply", "interval", "expand")
+_TRACKED = ("source", "forge", "apply", "interval", "expand", "targetNamespace")
 
 
 class Earlier(NamedTuple):
@@ -30,14 +31,15 @@ class Earlier(NamedTuple):
     secret: Mapping[str, bytes]
 
 
-def find_earlier(cluster: Cluster, stack: StackId, url: str) -> Earlier | None:
+def find_earlier(cluster: Cluster, stack: StackId, url: str, kind: Kind = STACK) -> Earlier | None:
     try:
-        live = cluster.get(ObjectRef(*STACK, *stack))
+        live = cluster.get(ObjectRef(*kind, *stack))
     except UnknownKindError:
         return None
     if live is None:
         return None
-    spec = {key: live["spec"][key] for key in _TRACKED if key in live["spec"]}
+    written = live["spec"] if kind == STACK else stack_spec_of(live)
+    spec = {key: written[key] for key in _TRACKED if key in written}
     if spec["source"]["url"] != url:  # a credential must not follow a Stack to another server
         spec.pop("forge", None)
         spec["source"].pop("secretRef", None)
@@ -87,7 +89,9 @@ def bundle(
             "`--apply never`; to have asbuilt deploy, give `--no-expand`"
         )
     credentials = {**kept.secret, **secret}
-    account = _checked(spec, credentials).service_account_name
+    target = spec.get("targetNamespace") or namespace
+    target = namespace if "{" in target else target  # a set's, which only its folders tell
+    account = _checked(spec | {"targetNamespace": target}, credentials).service_account_name
     role = role or (None if earlier else "admin")
 
     def made(api_version: str, kind: str, called: str, **rest: object) -> Manifest:
@@ -99,13 +103,15 @@ def bundle(
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
     }
     binding = made(f"{_RBAC}/v1", "RoleBinding", f"{account}-{role}", **grant)
+    elsewhere = {"name": f"{namespace}:{account}-{role}", "namespace": target}
+    bindings = [binding, *[binding | {"metadata": elsewhere}] * (target != namespace)]
     if role == "cluster-admin":  # within one namespace it would not be what its name says
         metadata = {"name": f"{namespace}:{account}-{role}"}
-        binding |= {"kind": "ClusterRoleBinding", "metadata": metadata}
+        bindings = [binding | {"kind": "ClusterRoleBinding", "metadata": metadata}]
     data = {key: base64.b64encode(value).decode() for key, value in credentials.items()}
     return [
         made("v1", "ServiceAccount", account, automountServiceAccountToken=False),
-        *([binding] if role else []),
+        *(bindings if role else []),
         *([made("v1", "Secret", f"{name}-git", data=data)] if secret else []),
         made(API_VERSION, STACK.name, name, spec=spec),
     ]
@@ -113,12 +119,14 @@ def bundle(
 
 def create(cluster: Cluster, objects: list[Manifest]) -> None:
     """Creates or updates all of them, or none if the server would refuse one."""
-    namespace = objects[-1]["metadata"]["namespace"]
+    target = objects[-1]["spec"].get("targetNamespace")
+    namespaces = {target, *(each["metadata"].get("namespace") for each in objects)}
     for role in (each["roleRef"]["name"] for each in objects if "roleRef" in each):
         if _is_missing(cluster, ObjectRef(_RBAC, "ClusterRole", "", role)):
             raise InputError(f"there is no ClusterRole {role}; name another with --role")
-    if _is_missing(cluster, ObjectRef(*NAMESPACE, "", namespace)):
-        cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+    for name in sorted(filter(None, namespaces)):
+        if _is_missing(cluster, ObjectRef(*NAMESPACE, "", name)):
+            cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
     for dry_run in (True, False):
         for each in objects:
             try:

@@ -49,8 +49,8 @@ class BaseForge(ABC):
         self._api = api
         self._writing = threading.RLock()
         self._statuses: _Recent[tuple[StatusPlace, str], Status] = _Recent()
-        self._vouched: _Recent[int, str] = _Recent()
-        self._unvouched: _Recent[int, tuple[str, str, float]] = _Recent()
+        self._vouched: _Recent[tuple[int, str], str] = _Recent()
+        self._unvouched: _Recent[tuple[int, str], tuple[str, str, float]] = _Recent()
 
     @property
     def remaining(self) -> int | None:
@@ -83,22 +83,23 @@ class BaseForge(ABC):
                 self._write_status(pull, place, status)
             self._statuses.put(key, status)
 
-    def vouched(self, pull: PullRequest) -> bool:
-        if PLAN_LABEL not in pull.labels:
-            self._vouched.put(pull.number, None)
-            self._unvouched.put(pull.number, None)
+    def vouched(self, pull: PullRequest, label: str = PLAN_LABEL) -> bool:
+        key = pull.number, label
+        if label not in pull.labels:
+            self._vouched.put(key, None)
+            self._unvouched.put(key, None)
             return False
-        if self._vouched.get(pull.number) == pull.head:
+        if self._vouched.get(key) == pull.head:
             return True
         now = self._api.clock.now()
         # `updated` counts in seconds, so it can miss a change: a no is not kept for ever.
-        denied = self._unvouched.get(pull.number)
+        denied = self._unvouched.get(key)
         if denied and denied[:2] == (pull.head, pull.updated) and now < denied[2]:
             return False
-        if self._labelled_at_head(pull):
-            self._vouched.put(pull.number, pull.head)
+        if self._labelled_at_head(pull, label):
+            self._vouched.put(key, pull.head)
             return True
-        self._unvouched.put(pull.number, (pull.head, pull.updated, now + _DOUBT_SECONDS))
+        self._unvouched.put(key, (pull.head, pull.updated, now + _DOUBT_SECONDS))
         return False
 
     def close(self) -> None:
@@ -131,7 +132,7 @@ class BaseForge(ABC):
     def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None: ...
 
     @abstractmethod
-    def _labelled_at_head(self, pull: PullRequest) -> bool: ...
+    def _labelled_at_head(self, pull: PullRequest, name: str) -> bool: ...
 
 
 def _gist(status: Status) -> Status:

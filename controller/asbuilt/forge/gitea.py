@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from asbuilt.forge.api import Query
 from asbuilt.forge.hub import HubForge, Label, Permission, Pull, User
-from asbuilt.forge.model import PLAN_LABEL, ForgeRefusedError, PullRequest
+from asbuilt.forge.model import ForgeRefusedError, PullRequest
 
 
 class _Event(BaseModel):
@@ -41,13 +41,13 @@ class Gitea(HubForge):
     def _who_am_i(self) -> str:
         return self._api.get(User, "/user").login
 
-    def _labelled_at_head(self, pull: PullRequest) -> bool:
+    def _labelled_at_head(self, pull: PullRequest, name: str) -> bool:
         timeline = f"{self._repo}/issues/{pull.number}/timeline"
         events = self._api.numbered_pages(_Event, timeline, self._page)  # oldest first
         labelled = [
             index
             for index, event in enumerate(events)
-            if event.type == "label" and event.label and event.label.name == PLAN_LABEL
+            if event.type == "label" and event.label and event.label.name == name
         ]
         if not labelled or (label := events[labelled[-1]]).body != "1" or not label.user:
             return False

@@ -10,7 +10,7 @@ from asbuilt.forge.api import Api, Query
 from asbuilt.forge.base import StatusPlace
 from asbuilt.forge.budget import Clock, WriteLimits
 from asbuilt.forge.hub import HubForge, Label, Permission, Pull, User
-from asbuilt.forge.model import PLAN_LABEL, ForgeRefusedError, PullRequest, Status
+from asbuilt.forge.model import ForgeRefusedError, PullRequest, Status
 
 # Later versions leave `merge_commit_sha` out of pull requests.
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -137,9 +137,9 @@ class GitHub(HubForge):
                 f"{error}; push a new commit", error.code, error.reason
             ) from None
 
-    def _labelled_at_head(self, pull: PullRequest) -> bool:
+    def _labelled_at_head(self, pull: PullRequest, name: str) -> bool:
         events = self._api.pages(_Event, f"{self._repo}/issues/{pull.number}/events", self._page)
-        ours = [each for each in events if each.label and each.label.name == PLAN_LABEL]
+        ours = [each for each in events if each.label and each.label.name == name]
         if not ours or (label := ours[-1]).event != "labeled" or not label.actor:
             return False
         # A commit's own dates are its author's to choose. The fork's last push is GitHub's word.

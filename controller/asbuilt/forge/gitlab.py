@@ -10,7 +10,6 @@ from asbuilt.forge.base import BaseForge, StatusPlace
 from asbuilt.forge.gitlab_pipelines import Pipelines
 from asbuilt.forge.gitlab_project import Identified, Project
 from asbuilt.forge.model import (
-    PLAN_LABEL,
     Comment,
     ForgeRefusedError,
     ForgeUnavailableError,
@@ -162,10 +161,10 @@ class GitLab(BaseForge):
         elif note := self.find_comment(pull.number, marker):
             self._delete_comment(pull.number, note.id)
 
-    def _labelled_at_head(self, pull: PullRequest) -> bool:
+    def _labelled_at_head(self, pull: PullRequest, name: str) -> bool:
         path = f"/merge_requests/{pull.number}"
         events = self._project.pages(_LabelEvent, f"{path}/resource_label_events")
-        ours = [each for each in events if each.label and each.label.name == PLAN_LABEL]
+        ours = [each for each in events if each.label and each.label.name == name]
         label = max(ours, key=lambda each: each.id, default=None)
         if not label or label.action != "add" or not label.user:
             return False

@@ -109,8 +109,8 @@ class Forge(Protocol):
     def set_status(self, pull: PullRequest, status: Status) -> None:
         """Put a status on the head, unless it is there already."""
 
-    def vouched(self, pull: PullRequest) -> bool:
-        """Whether someone with write access set PLAN_LABEL after this head was pushed.
+    def vouched(self, pull: PullRequest, label: str = PLAN_LABEL) -> bool:
+        """Whether someone with write access set the label after this head was pushed.
 
         Asking again about an unchanged pull request costs no request.
         """

@@ -1,6 +1,7 @@
 """Puts one leader's jobs together. Nothing here touches the outside but through `Adapters`.
 
 watches, polls, webhooks ─▶ triggers ─▶ inboxes ─┬─▶ a Stack's job ─▶ plan, apply, status
+                                                 ├─▶ a set's job ─▶ Stacks, status
                                                  └─▶ a pull request's job ─▶ comment, status
 """
 
@@ -9,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import SetResource, reader_id
 from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
@@ -38,10 +40,17 @@ from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Opener, Repositories
 from asbuilt.server.runtime.inbox import Inboxes
 from asbuilt.server.runtime.leader import Term
-from asbuilt.server.runtime.queue import Clock, Queues
+from asbuilt.server.runtime.queue import Clock, Queue, Queues
 from asbuilt.server.runtime.settings import Settings
+from asbuilt.server.sets.execute import SetExecutor
+from asbuilt.server.sets.job import SetJob
+from asbuilt.server.sets.listing import Lister
+from asbuilt.server.sets.peers import PeersWithSets
+from asbuilt.server.sets.state import SetStates
+from asbuilt.server.sets.triggers import SetTriggers
 from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.server.targets.clusters import Locator
+from asbuilt.server.targets.sets import SetIndex
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks.claims import Answers, Claims, Proposed
 from asbuilt.stacks.planner import Access, StackPlanner
@@ -72,6 +81,8 @@ class Controller:
     def __init__(self, settings: Settings, term: Term, adapters: Adapters) -> None:
         self.stacks = StackIndex(settings.shard)
         self.states = StackStates()
+        self.sets = SetIndex(settings.shard)
+        self.set_states: SetStates = {}
         self.repositories = Repositories(adapters.open_repository)
         self.reviews = ReviewStore(adapters.cluster, settings.namespace, settings.shard)
         queues, repositories = adapters.queues, self.repositories
@@ -102,14 +113,24 @@ class Controller:
         self._wake_pulls = PullTriggers(
             self._pull_inboxes, repositories, self.reviews, self._pull_index
         )
-        self._polling.listeners += (self._wake_stacks, self._wake_pulls)
+        set_queue: Queue[StackId] = queues.create(
+            "set",
+            lambda key: self._set_job.run(key),
+            lambda key: key.namespace,
+            settings.workers,
+            _JOB_PATIENCE_SECONDS,
+        )
+        self._wake_sets = SetTriggers(self.sets, set_queue, repositories)
+        self._polling.listeners += (self._wake_sets, self._wake_stacks, self._wake_pulls)
         self.states.listeners.append(self._wake_pulls.state_changed)
 
         self._claims = Claims(self._wake_stacks.request_look)
         self._neighbours = Neighbours(self.stacks, adapters.locator)
-        self._peers = StackPeers(
+        peers = StackPeers(
             self.stacks, repositories, adapters.planner, adapters.access, self._polling.poll
         )
+        self._peers = PeersWithSets(peers, self.sets, self.set_states, self.stacks, repositories)
+        self._set_job: SetJob = self._new_set_job(adapters)
         self._stack_job: StackJob = self._new_stack_job(settings, term, adapters)
         self._pull_job: PullJob = self._new_pull_job(settings, term, adapters)
 
@@ -136,6 +157,12 @@ class Controller:
         old = self.stacks.get(stack)
         self.stacks.put(stack, new)
         self._wake_stacks.stack_changed(stack, old, new)
+        self._wake_sets.stack_changed(old, new)
+
+    def set_changed(self, name: StackId, new: SetResource | None) -> None:
+        old = self.sets.own(name)
+        self.sets.put(name, new)
+        self._wake_sets.set_changed(name, old, self.sets.own(name))
 
     def request_replan(self, stack: StackId) -> None:
         self._wake_stacks.request_replan(stack)
@@ -148,6 +175,7 @@ class Controller:
     def rights_changed(self, namespace: str, narrowed: bool) -> None:
         self._wake_stacks.rights_changed(namespace, narrowed)
         self._wake_pulls.rights_changed(namespace, narrowed)
+        self._wake_sets.rights_changed(namespace)
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
         return self._polling.webhook(headers, body)
@@ -178,6 +206,20 @@ class Controller:
         return StackJob(
             self.stacks, self.states, inboxes, repositories, polling, results, executor,
             background, status, use.clock,
+        )  # fmt: skip
+
+    def _new_set_job(self, use: Adapters) -> SetJob:
+        lister = Lister(
+            use.access, self.repositories, self._polling, use.watches, self._wake_sets.wake,
+            use.clock,
+        )  # fmt: skip
+
+        def announce(name: StackId) -> None:
+            self._claims.publish(reader_id(name), None)  # deletes may be waiting for the set
+
+        return SetJob(
+            self.sets, self.stacks, self.set_states, lister, SetExecutor(use.cluster), use.cluster,
+            announce, use.clock,
         )  # fmt: skip
 
     def _new_pull_job(self, settings: Settings, term: Term, use: Adapters) -> PullJob:

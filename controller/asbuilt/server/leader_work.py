@@ -1,6 +1,7 @@
 """One term as the leader, on the real cluster: its watches, its threads and its housekeeping."""
 
 import gc
+import logging
 import time
 from collections.abc import Mapping
 from datetime import UTC
@@ -8,8 +9,9 @@ from datetime import UTC
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import SetResource
 from asbuilt.api.stack import StackSpec
-from asbuilt.core.objects import STACK, ObjectRef, StackId
+from asbuilt.core.objects import STACK, STACK_SET, ObjectRef, StackId
 from asbuilt.expand.tracked import ExpandingPlanner
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
@@ -29,9 +31,11 @@ from asbuilt.server.targets.clusters import Clusters
 from asbuilt.server.targets.fleets import Fleets
 from asbuilt.server.targets.rights import RightsWatch
 from asbuilt.server.targets.watches import ObjectWatches
+from asbuilt.stacks.failures import is_terminal
 
 _SWEEP_SECONDS = 300
 _COLLECT_SECONDS = 15
+log = logging.getLogger(__name__)
 
 
 class LeaderWork:
@@ -67,7 +71,8 @@ class LeaderWork:
         )
         self._controller: Controller = Controller(settings, term, adapters)
         self._stacks = Watch(cluster, STACK, StackResource.of, on_change=self._on_stack)
-        self._watchers = (self._stacks, accounts, rights, fleet)
+        self._sets = Watch(cluster, STACK_SET, SetResource.of, on_change=self._on_set)
+        self._watchers = (self._stacks, self._sets, accounts, rights, fleet)
         self._watches = watches
         self._served_elsewhere: list[StackResource] = []
         self._housekeeping = BackgroundScheduler(
@@ -86,7 +91,7 @@ class LeaderWork:
         if suspects := self._served_elsewhere[:]:
             rivals.refuse_if_second(self._cluster, self._settings, suspects)
             del self._served_elsewhere[: len(suspects)]
-        if not self._housekeeping.running:
+        if not self._housekeeping.running and self._knows_sets():
             self._controller.load()
             self._work()
 
@@ -99,7 +104,7 @@ class LeaderWork:
         for each in (*self._watchers, self._watches, self._clusters, self._fleets):
             each.stop()
         began = time.monotonic()
-        self._queues.join(("pull", "stack"), min(timeout, 2))
+        self._queues.join(("pull", "stack", "set"), min(timeout, 2))
         self._controller.repositories.close()
         return self._queues.join(("apply", "fetch"), began + timeout - time.monotonic())
 
@@ -117,6 +122,13 @@ class LeaderWork:
 
     def webhook(self, headers: Mapping[str, str], body: bytes) -> bool:
         return self._controller.webhook(headers, body)
+
+    def _knows_sets(self) -> bool:
+        """Without their CRD, or the right to watch them, Stacks are served alone."""
+        if (error := self._sets.error) and is_terminal(error):
+            log.warning("serving no StackSets for now", extra={"error": str(error)})
+            return True
+        return self._sets.synced.is_set()
 
     def _work(self) -> None:
         # By default, a large plan spends a third of its time in collections that find nothing.
@@ -139,6 +151,9 @@ class LeaderWork:
         if new and rivals.served_elsewhere(new, self._settings):
             self._served_elsewhere.append(new)
         self._controller.stack_changed(StackId(ref.namespace, ref.name), new)
+
+    def _on_set(self, ref: ObjectRef, _: object, new: SetResource | None) -> None:
+        self._controller.set_changed(StackId(ref.namespace, ref.name), new)
 
     def _open_repository(self, key: str, spec: StackSpec, secret: SecretData) -> Repository:
         return open_repository(spec, secret, self._folders.of(key), self._settings, time.monotonic)

@@ -5,8 +5,8 @@ import logging
 
 from asbuilt.api.install import ensure_crd
 from asbuilt.api.resource import StackResource
-from asbuilt.core.errors import InputError
-from asbuilt.core.objects import NAMESPACE, STACK, ObjectRef
+from asbuilt.core.errors import AsbuiltError, InputError
+from asbuilt.core.objects import NAMESPACE, STACK, STACK_SET, ObjectRef
 from asbuilt.git.command import check_installed
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
@@ -40,4 +40,9 @@ def serve(cluster: Cluster, settings: Settings, listen: str) -> None:
         log.info("created the Stack CRD")
     else:
         refuse_if_second(cluster, settings, map(StackResource.of, cluster.items(STACK)))
+    try:
+        if ensure_crd(cluster, STACK_SET):
+            log.info("created the StackSet CRD")
+    except AsbuiltError as error:  # the leader takes up sets once it can watch them
+        log.warning("cannot create the StackSet CRD", extra={"error": str(error)})
     run_until_signal(replica, server, settings.cluster_name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from asbuilt.api.set_resource import set_behind
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.stacks.rendering import Rendering
 
@@ -137,6 +138,8 @@ class Answers:
     def name(self, stack: StackId | None) -> str:
         """A tenant learns no name from another namespace."""
         near = stack and stack.namespace == self._asker.namespace
+        if near and stack and (owner := set_behind(stack)):
+            return f"a Stack that the set {owner} has yet to make"
         return f"Stack {stack}" if near else "a Stack of another namespace"
 
     def _is_wanted(self, ref: ObjectRef) -> Ownership:

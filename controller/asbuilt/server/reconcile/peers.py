@@ -41,7 +41,7 @@ class StackPeers:
         if not (found and theirs):
             return False
         try:
-            if self._lags(found, theirs, asker) or not claim.rendering or claim.uid != found.uid:
+            if self.lags(found, theirs, asker) or not claim.rendering or claim.uid != found.uid:
                 return False
             edited = claim.rendering.settings != self._planner.settings(StackDefinition.of(found))
             return not (edited or claim.rendering.touched(theirs.clone, theirs.head_of(found.spec)))
@@ -49,17 +49,19 @@ class StackPeers:
             return False
 
     def may_read(self, stack: StackId, ref: ObjectRef) -> Answer:
-        if (found := self._stacks.own(stack)) is None:
-            return Answer.NO
+        found = self._stacks.own(stack)
+        return self.may_read_as(found, ref) if found else Answer.NO
+
+    def may_read_as(self, stack: StackResource, ref: ObjectRef) -> Answer:
         try:
-            self._access.cluster(StackDefinition.of(found).target).get(ref)
+            self._access.cluster(StackDefinition.of(stack).target).get(ref)
         except AsbuiltError as error:
             return (
                 Answer.NO if isinstance(error, ApiError) and error.code == 403 else Answer.UNKNOWN
             )
         return Answer.YES
 
-    def _lags(self, stack: StackResource, theirs: Repository, asker: StackId) -> bool:
+    def lags(self, stack: StackResource, theirs: Repository, asker: StackId) -> bool:
         """Under another credential a Stack has its own mirror, which may be behind the asker's."""
         ours, seen = self._repositories.of(asker), theirs.fetched
         if ours is None or ours is theirs or ours.id != theirs.id or ours.fetched.refs is None:

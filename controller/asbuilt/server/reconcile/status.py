@@ -1,28 +1,21 @@
 """Telling the cluster how a Stack stands: conditions, Events, metrics and the log."""
 
-import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from asbuilt.api.reasons import ConditionType, ReadyReason
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import API_VERSION
-from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import STACK, Manifest
+from asbuilt.core.objects import Manifest
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
-from asbuilt.report.escape import clip, visible
 from asbuilt.server.reconcile.commits import refusal_of
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.runtime.conditions import condition, record_event, stamp
 
-_MOST_MESSAGE = 4000
-_MOST_EVENT_MESSAGE = 1000
 _MOST_CLAIMS = 1000
-log = logging.getLogger(__name__)
 
 
 class StatusWriter:
@@ -40,13 +33,8 @@ class StatusWriter:
             return state
         stack, verdict = state.stack, _in_view_of(state.verdict, state, repository)
         self._measure(state, verdict)
-        before = {each["type"]: each for each in state.status.get("conditions") or ()}
         conditions = list(self._conditions(verdict, repository))
-        for each in conditions:
-            old = before.get(each["type"], {})
-            same = old.get("status") == each["status"]
-            each["lastTransitionTime"] = old["lastTransitionTime"] if same else _now()
-            each["observedGeneration"] = state.judged
+        news = stamp(conditions, state.status, state.judged)
         claims = sorted(map("/".join, state.contested or ()))[:_MOST_CLAIMS] or None
         observed = state.status.get("observed") if state.observed is None else state.observed
         status = {
@@ -72,53 +60,29 @@ class StatusWriter:
             if error.code != 404:
                 raise
             return state
-        for each in conditions:
-            old = before.get(each["type"], {})
-            if (old.get("reason"), old.get("message")) != (each["reason"], each["message"]):
-                self._announce(stack, each, verdict)
+        for each in news:
+            self._announce(stack, each, verdict)
         return replace(state, status=status)
 
     def event(self, stack: StackResource, reason: str, message: str, *, trouble: bool) -> None:
-        """Logs something, and puts it where `kubectl describe` shows it."""
-        about = {"stack": str(stack.id), "reason": str(reason)}
-        log.log(logging.WARNING if trouble else logging.INFO, message, extra=about)
-        namespace, name = stack.id
-        subject = {"apiVersion": API_VERSION, "kind": STACK.name, "uid": stack.uid}
-        prefix = f"{name}."[:58].rstrip(".-") + "-"
-        body = {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"generateName": prefix, "namespace": namespace},
-            "involvedObject": subject | {"namespace": namespace, "name": name},
-            "type": "Warning" if trouble else "Normal",
-            "reason": reason,
-            "message": _cut(message, _MOST_EVENT_MESSAGE),
-            "source": {"component": "asbuilt"},
-            "firstTimestamp": _now(),
-            "lastTimestamp": _now(),
-            "count": 1,
-        }
-        try:
-            self._cluster.request("POST", f"/api/v1/namespaces/{namespace}/events", body=body)
-        except AsbuiltError as error:  # a namespace that is being deleted takes none
-            log.debug("cannot record an Event", extra=about | {"error": str(error)})
+        record_event(self._cluster, stack.ref, stack.uid, reason, message, trouble=trouble)
 
     def _conditions(self, verdict: Verdict, repository: Repository | None) -> Iterator[Manifest]:
-        yield _condition(ConditionType.READY, verdict.ready, verdict.reason, verdict.message)
+        yield condition(ConditionType.READY, verdict.ready, verdict.reason, verdict.message)
         if verdict.stalled or verdict.reconciling:
             kind = ConditionType.STALLED if verdict.stalled else ConditionType.RECONCILING
-            yield _condition(kind, True, verdict.reason, verdict.message)
+            yield condition(kind, True, verdict.reason, verdict.message)
         if verdict.deferred:
-            yield _condition(ConditionType.DELETES_DEFERRED, True, "OwnerUnknown", verdict.deferred)
+            yield condition(ConditionType.DELETES_DEFERRED, True, "OwnerUnknown", verdict.deferred)
         if repository and repository.forge:
             error = str(repository.listed.error or self._refusal(repository.project))
             reason = ReadyReason.FORGE_UNAVAILABLE if error else "Connected"
             message = error or "pull requests get comments"
-            yield _condition(ConditionType.COMMENTING, not error, reason, message)
+            yield condition(ConditionType.COMMENTING, not error, reason, message)
 
-    def _announce(self, stack: StackResource, condition: Manifest, verdict: Verdict) -> None:
-        kind, said = condition["type"], (condition["reason"], condition["message"])
-        mute = (kind, condition["status"]) == (ConditionType.COMMENTING, "False")
+    def _announce(self, stack: StackResource, told: Manifest, verdict: Verdict) -> None:
+        kind, said = told["type"], (told["reason"], told["message"])
+        mute = (kind, told["status"]) == (ConditionType.COMMENTING, "False")
         if kind == ConditionType.READY:
             self.event(stack, *said, trouble=verdict.reason.is_trouble)
         elif mute or kind == ConditionType.DELETES_DEFERRED:
@@ -157,17 +121,3 @@ def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | No
         return verdict
     # Healing goes on from the mirror while Git is away, but nobody knows if that is current.
     return replace(verdict, reason=ReadyReason.SOURCE_UNAVAILABLE, message=str(error), ready=False)
-
-
-def _condition(kind: str, holds: bool, reason: str, message: str) -> Manifest:
-    message = _cut(message, _MOST_MESSAGE)
-    return {"type": str(kind), "status": str(holds), "reason": str(reason), "message": message}
-
-
-def _cut(message: str, most: int) -> str:
-    """A message can quote a file, and `kubectl describe` prints it as it is."""
-    return clip("\n".join(map(visible, message.split("\n"))), most)
-
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import set_behind
 from asbuilt.api.stack import StackSpec
 from asbuilt.core.objects import StackId
 from asbuilt.server.repositories.repository import (
@@ -24,7 +25,7 @@ class User(NamedTuple):
 
 
 class Repositories:
-    """A Stack is attached and detached only by its own job."""
+    """A Stack is attached and detached only by its own job, and so is a set's `reader`."""
 
     def __init__(self, open_repository: Opener) -> None:
         self._open = open_repository
@@ -54,7 +55,8 @@ class Repositories:
         """No Stack leaves meanwhile, so a metric set here cannot outlive its Stack."""
         with self._lock:
             for stack in self._users.get(repository, ()):
-                action(stack)
+                if not set_behind(stack):  # a set has no metrics
+                    action(stack)
 
     def attach(self, stack: StackResource, secret: SecretData) -> tuple[Repository, bool]:
         """Also whether it has to be polled now. A new credential starts from an empty mirror."""

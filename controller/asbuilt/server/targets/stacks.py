@@ -26,6 +26,11 @@ class StackIndex:
         found = self._stacks.get(stack)
         return found if found and found.shard == self._shard else None
 
+    def of_set(self, owner: StackId) -> list[StackResource]:
+        """Of any shard, since a set takes its Stacks along to another."""
+        with self._lock:
+            return [self._stacks[each] for each in sorted(self._index.get(("set", owner), ()))]
+
     # These give Stacks of this shard.
 
     def all(self) -> list[StackId]:
@@ -58,7 +63,8 @@ class StackIndex:
             return sorted(self._index.get(key, ()))
 
     def _keys(self, stack: StackResource | None) -> set[Hashable]:
+        keys: set[Hashable] = {("set", stack.set)} if stack and stack.set else set()
         if stack is None or stack.shard != self._shard:
-            return set()
-        needs = (("needs", each) for each in dependencies.needs(stack))
-        return {"all", ("namespace", stack.id.namespace), ("repository", stack.repository), *needs}
+            return keys
+        keys |= {("needs", each) for each in dependencies.needs(stack)}
+        return keys | {"all", ("namespace", stack.id.namespace), ("repository", stack.repository)}

@@ -21,7 +21,7 @@ from asbuilt.stacks.sets.variables import filled, filled_text, lookup
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
-_STEERED = ("suspend", "pin")
+STEERED = ("suspend", "pin")
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +106,7 @@ def _member(owner: StackId, spec: StackSetSpec, item: Item) -> Member:
         if _holds(override.when, item, spec, f"overrides[{index}].when"):
             where = f"overrides[{index}].spec"
             written = _overridden(written, filled(override.spec, item.variables, where))
-    if steered := next((key for key in _STEERED if key in written), None):
+    if steered := next((key for key in STEERED if key in written), None):
         raise InputError(f"a set leaves each Stack's spec.{steered} alone; remove it from the set")
     manifest = {"apiVersion": API_VERSION, "kind": STACK.name, "metadata": metadata}
     name = StackId(owner.namespace, metadata["name"])

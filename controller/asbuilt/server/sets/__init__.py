@@ -1,0 +1,1 @@
+"""A StackSet: listing what it wants, deciding, and making, changing and removing Stacks."""

@@ -1,0 +1,90 @@
+"""What to do about a set's Stacks, and how the set then stands. Pure functions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.resource import StackResource
+from asbuilt.api.stack_set import SET
+from asbuilt.core.objects import StackId
+from asbuilt.server.reconcile.verdict import Verdict, listed
+from asbuilt.server.sets.removals import Judgement, judge
+from asbuilt.server.sets.state import Listing, SetState
+from asbuilt.stacks.sets.members import Member
+from asbuilt.stacks.sets.updates import is_in_line
+
+
+@dataclass(frozen=True, slots=True)
+class SetDecision:
+    create: tuple[Member, ...]
+    update: tuple[Member, ...]
+    removals: Judgement  # only once all the rest has worked
+    problems: tuple[str, ...]
+    unborn: tuple[str, ...]  # wanted, and not there in the form that is wanted
+
+
+def decide(
+    state: SetState,
+    listing: Listing,
+    own: Sequence[StackResource],
+    lookup: Callable[[StackId], StackResource | None],
+) -> SetDecision:
+    """`own` are the Stacks that carry the set's label, and `lookup` finds any Stack."""
+    owner, members = state.owner, listing.wanted.members
+    problems = list(map(str, listing.wanted.problems))
+    create, update, unborn = [], [], []
+    for name, member in members.items():
+        stack = lookup(member.id)
+        if stack and stack.set != owner.id:
+            problems.append(_taken(member, stack, owner.id))
+        elif stack is None or stack.deleting or not is_in_line(stack, member, owner.shard):
+            unborn.append(name)
+            if stack is None:
+                create.append(member)
+            elif not stack.deleting:  # that one is made anew once it has gone
+                update.append(member)
+    living = [each for each in own if not each.deleting]
+    strays = [each for each in living if each.id.name not in members]
+    removals = judge(state, listing, strays, len(living))
+    if removals.held:  # with the new Stacks counted, the same change would look smaller
+        create = []
+    return SetDecision((*create,), (*update,), removals, (*problems,), (*unborn,))
+
+
+def conclude(
+    owner: StackId, listing: Listing, decision: SetDecision, failures: Sequence[Verdict]
+) -> Verdict:
+    """A set is ready once its Stacks exist. How each of them fares is in its own status."""
+    removals = decision.removals
+    problems = [*decision.problems, *(each.message for each in failures)]
+    if listing.outdated:
+        return listing.outdated
+    if removals.held and removals.pending:
+        held = (
+            f"{removals.held}: {listed(removals.pending.stacks).replace(';', ',')}; if that is "
+            f"meant, run `asbuilt approve --set {owner.name} -n {owner.namespace}`"
+        )
+        return Verdict(ReadyReason.HELD, listed([held, *problems]), stalled=True)
+    if problems:
+        reason = ReadyReason.INVALID_SETTINGS if decision.problems else ReadyReason.APPLY_FAILED
+        stalled = all(each.stalled for each in failures)
+        return Verdict(reason, listed([*problems, *removals.staying]), stalled=stalled)
+    if decision.unborn or removals.remove:
+        names = [*decision.unborn, *(each.id.name for each in removals.remove)]
+        return Verdict(ReadyReason.APPLYING, f"changing {listed(names).replace(';', ',')}")
+    count = len(listing.wanted.members)
+    made = f"it has the {count} Stacks that it wants" if count > 1 else _few(count)
+    return Verdict(ReadyReason.APPLIED, listed([made, *removals.staying]), ready=True)
+
+
+def _few(count: int) -> str:
+    return "it has the one Stack that it wants" if count else "it wants no Stack"
+
+
+def _taken(member: Member, stack: StackResource, owner: StackId) -> str:
+    whose = f"of the set {stack.set.name}" if stack.set else "that no set made"
+    return (
+        f"{member.item.folder or member.item.made_for}: there is a Stack {member.id.name} {whose}; "
+        f"rename one, or hand it over with `kubectl label stack {member.id.name} "
+        f"-n {owner.namespace} --overwrite {SET}={owner.name}`"
+    )
