@@ -18,7 +18,7 @@ def test_every_claim_holds_and_nothing_stays(tools, tmp_path):
 
 def test_only_restart_rows_are_read_as_restarts():
     comment = (
-        "| Deployment `web` | rolling restart, 3 → 5 | `image` | `x7k2p` `q9m4z` |\n"
-        "| StatefulSet `cache` | **keeps old configuration** | `restart` changes | `0` |\n"
+        "| Deployment `web` | rolling restart, 3 → 5 | `image` | `web-7-x7k2p` `web-7-q9m4z` |\n"
+        "| StatefulSet `cache` | **keeps old configuration** | `restart` changes | `cache-0` |\n"
     )
-    assert named_to_restart(comment) == {("web", "x7k2p"), ("web", "q9m4z")}
+    assert named_to_restart(comment) == {"web-7-x7k2p", "web-7-q9m4z"}

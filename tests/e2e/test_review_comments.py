@@ -5,6 +5,7 @@ import pytest
 from asbuilt.core.objects import CONFIG_MAP, ObjectRef
 from asbuilt.forge.gitea import Gitea
 from asbuilt.forge.model import PLAN_LABEL
+from asbuilt.sandbox.demo import named_to_restart
 from tests.support.forges.server import Proxy, Reply
 from tests.support.objects import unique
 from tests.support.pulls import comment, polls, status
@@ -115,9 +116,9 @@ def test_forty_stacks_and_two_thousand_objects_get_one_comment(
         files[f"{name}/maps.yaml"] = "\n---\n".join(maps)
     pull = repository.propose(files)
     assert status(pull, timeout=200) == "40 instances restart; 1,960 to create, 40 to update"
-    body = comment(pull, "40 stacks on `test`: 40 instances restart")
+    body = comment(pull, "40 stacks on cluster `test`: 40 instances restart")
     assert len(body.encode()) <= Gitea.comment_limit
-    assert body.count("| rolling restart |") == 40
+    assert len(named_to_restart(body)) == 40
     assert "too large for a comment" in body
     assert len([each for each in proxy.writes() if "/comments" in each.path]) == 1
     assert list(pull.statuses()) == ["asbuilt/test"]

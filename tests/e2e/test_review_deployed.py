@@ -19,7 +19,7 @@ ARGO_CD_EXAMPLES = "https://github.com/dag-andersen/argocd-diff-preview"
 
 def named_pods(body):
     """Those in the last column of the tables of workloads."""
-    rows = re.findall(r"^\| (?:Deployment|StatefulSet|DaemonSet) .*\| ([^|]*) \|$", body, re.M)
+    rows = re.findall(r"\| (?:Deployment|StatefulSet|DaemonSet) .*\| ([^|]*) \|$", body, re.M)
     return {name for row in rows for name in re.findall("`([^`]+)`", row)}
 
 
@@ -95,8 +95,8 @@ def test_flux_example(
     pull = repository.propose(change)
 
     status(pull, saying="2 instances restart;")
-    body = comment(pull, "`HelmRelease podinfo/podinfo`: 1 instance restarts")
-    assert "`HelmRelease cert-manager/cert-manager`: 1 instance restarts" in body
+    body = comment(pull, "`HelmRelease podinfo/podinfo` | 1 instance restarts")
+    assert "`HelmRelease cert-manager/cert-manager` | 1 instance restarts" in body
     assert not re.search("adopt|detach|unknown|HelmRelease envoy", body)
     merge(pull)
     comment(pull, "is not updated yet")

@@ -9,7 +9,7 @@ from tests.simulation.git import MAIN
 from tests.simulation.planning import BROKEN, HOOK, ref_of
 
 _ROUNDS = 8
-_OUTCOME = re.compile(r"\*\*(Applying|Held|Applied|Failed|Not applied)\*\*: `shop/(\w+)`")
+_OUTCOME = re.compile(r"^\| `shop/(\w+)`.*\*\*(Applying|Held|Applied|Failed|Not applied)\*", re.M)
 
 
 def end(world, events):
@@ -118,7 +118,7 @@ def _why_unsettled(world, name, stack):
 
 def _without_outcome(world, pull):
     """Of each Stack that its comment names, and that has been there all along."""
-    outcomes = {name: stage for stage, name in _OUTCOME.findall(pull.comment)}
+    outcomes = dict(_OUTCOME.findall(pull.comment))
     first, now = world.cluster.history[len(FOLDERS)], world.cluster.stacks
     for name in sorted({*(pull.said[-1].shown if pull.said else ()), *outcomes} & now.keys()):
         lasted = name in first and first[name]["metadata"]["uid"] == now[name]["metadata"]["uid"]

@@ -101,7 +101,7 @@ class Forge:
 
     def _note(self, pull, body):
         if (sections := self.sections.get(body)) is None:
-            return "; ".join(line[2:] for line in body.splitlines() if "**: " in line)
+            return "; ".join(line[2:] for line in body.splitlines() if "** at " in line)
         shown = {each.stack.name: steps_of(each.plan) if each.plan else set() for each in sections}
         # A comment without sections names no head.
         head, base = (sections[0].head, sections[0].base) if sections else (pull.head, pull.base)

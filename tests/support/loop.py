@@ -1,6 +1,5 @@
 """The steps of the whole loop, as seen from outside the controller."""
 
-import re
 from pathlib import Path
 
 import httpx
@@ -54,10 +53,8 @@ def reviewed(pull, state="success"):
 
 def restarting(comment, pods):
     """The names of the pods that the comment says will restart."""
-    names = set()
-    for workload, short in named_to_restart(comment["body"]):
-        [name] = (each for each in pods if re.fullmatch(f"{workload}-.*{short}", each))
-        names.add(name)
+    names = named_to_restart(comment["body"])
+    assert names <= set(pods)
     return names
 
 

@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.plan.model import Action, Fate, HookRun, ObjectChange, Plan, WorkloadChange
 
-# What instances do, for one of them and for several.
+# What one instance does, and several. Where pods cannot be seen, it is said of workloads.
 _VERBS = {
     "restart": ("restarts", "restart"),
     "start": ("starts", "start"),
     "stop": ("stops", "stop"),
     "stale": ("keeps old configuration", "keep old configuration"),
     "unknown": ("may restart", "may restart"),
+    "up": ("is scaled up", "are scaled up"),
+    "down": ("is scaled down", "are scaled down"),
 }
 _RESTARTS = {
     "RollingUpdate": "rolling restart",
@@ -24,7 +27,6 @@ _RESTARTS = {
 }
 _STRENGTH = {Fate.STALE: 1, Fate.UNKNOWN: 2, Fate.RESTARTED: 3, Fate.REMOVED: 4}
 _HOOK_VERBS = {Action.CREATE: "add", Action.UPDATE: "change", Action.DELETE: "remove"}
-_TAG = re.compile(r"^[^@]*:([\w.-]+)(?:@|$)")
 FATE_WORDS = {
     Fate.RESTARTED: "restart",
     Fate.REMOVED: "stop",
@@ -37,30 +39,28 @@ FATE_WORDS = {
 class Row(NamedTuple):
     """One workload in the table of effects."""
 
-    ref: ObjectRef
+    workload: WorkloadChange
     effect: str
     grave: bool  # downtime, or a change that will not take effect
-    because: tuple[str, ...]
-    instances: dict[Fate, list[str]]  # ids, without those that are kept
-    tags: dict[str, tuple[str, str]]  # the old and the new, for each image in `because`
+    pods: dict[Fate, list[str]]  # without those that are kept
 
 
 def headline(*plans: Plan) -> str:
     """Such as "3 instances restart, 2 start, 2 keep old configuration"."""
-    tally: Counter[str] = Counter()
     everything = [workload for plan in plans for workload in plan.workloads]
     # Two deployers can reach one workload, as when one of them deletes its Namespace.
-    theirs = (workload for plan in plans if plan.foreign for workload in plan.workloads)
-    strongest = {w.ref: w for w in sorted(theirs, key=lambda w: _STRENGTH.get(w.effect, 0))}
+    # Where one deletes it and another creates it, both happen.
+    theirs = [(plan.cluster, each) for plan in plans if plan.foreign for each in plan.workloads]
+    theirs.sort(key=lambda pair: _STRENGTH.get(pair[1].effect, 0))
+    strongest = {(cluster, each.ref, each.size_before == 0): each for cluster, each in theirs}
     ours = (workload for plan in plans if not plan.foreign for workload in plan.workloads)
+    instances, unseen = Counter[str](), Counter[str]()
     for workload in (*ours, *strongest.values()):
-        tally.update(_tally(workload))
-    phrases: list[str] = []
-    for name, (one, several) in _VERBS.items():
-        if count := tally[name]:
-            subject = f"{count:,}" if phrases else plural(count, "instance")
-            phrases.append(f"{subject} {one if count == 1 else several}")
-    said = ", ".join(phrases)
+        if workload.pods_seen:
+            instances.update(_tally(workload))
+        else:
+            unseen[_as_a_whole(workload)] += 1
+    said = ", ".join(_in_words(instances, "instance") + _in_words(unseen, "workload"))
     waits = {plan.waits for plan in plans if plan.workloads and not plan.unknown} or {""}
     if said and (when := max(waits)):
         said += f"{',' if len(waits) == 1 else '; some'} {when}"
@@ -68,14 +68,16 @@ def headline(*plans: Plan) -> str:
         what = f"what {plural(len(unknown), 'deployer')} will restart is unknown"
         return f"{said}; {what}" if said else what
     changing = [plan for plan in plans if not plan.empty]
+    offline = any(plan.access is AccessLevel.OFFLINE for plan in plans)
+    nothing = f"no {'workload' if offline else 'instance'} restarts"
     if withheld := Counter(plan.withheld for plan in changing if plan.withheld):
         if len(changing) == 1:
             return changing[0].withheld
         rest = (
             f"{plural(count, 'deployer')}: {words}" for words, count in sorted(withheld.items())
         )
-        return "; ".join((said or "no instance restarts", *rest))
-    return said or ("no instance restarts" if changing else "no changes")
+        return "; ".join((said or nothing, *rest))
+    return said or (nothing if changing else "no changes")
 
 
 def title(stack: StackId, plan: Plan | None) -> str:
@@ -99,8 +101,7 @@ def counts(*plans: Plan) -> str:
 def rows(plan: Plan) -> list[Row]:
     """The workloads in which the plan starts, stops or leaves behind something."""
     changes = {change.ref: change for change in plan.objects}
-    workloads = map(_by_pod, plan.workloads) if plan.foreign else plan.workloads
-    found = (_row(each, changes.get(each.ref)) for each in workloads)
+    found = (_row(each, changes.get(each.ref)) for each in plan.workloads)
     return [row for row in found if row.effect]
 
 
@@ -112,14 +113,6 @@ def stale_advice(plan: Plan) -> str:
     ):
         return "To roll such changes out, set `restartOnConfigChange: true` on the component."
     return ""
-
-
-def rollouts(plan: Plan) -> list[Row]:
-    """The restarts that go on whether or not the plan is applied."""
-    return [
-        Row(each.ref, "rolling out", False, each.because, _ids(each, Fate.RESTARTED), {})
-        for each in (*plan.rollouts, *(each for each in plan.workloads if each.under_way))
-    ]
 
 
 def diffed(plan: Plan) -> list[tuple[str, ObjectChange]]:
@@ -186,23 +179,9 @@ def _all_drift(change: ObjectChange) -> bool:
     return all(field.drift for field in change.fields)
 
 
-def _by_pod(workload: WorkloadChange) -> WorkloadChange:
-    """Who deploys with another tool knows pods by their names, and not by our ids."""
-    return replace(workload, instances=tuple(replace(i, id=i.pod) for i in workload.instances))
-
-
-def _ids(workload: WorkloadChange, *fates: Fate) -> dict[Fate, list[str]]:
-    found = {fate: [each.id for each in workload.instances if each.fate is fate] for fate in fates}
-    return {fate: ids for fate, ids in found.items() if ids}
-
-
-def _tags(change: ObjectChange | None) -> dict[str, tuple[str, str]]:
-    tags = {}
-    for field in change.fields if change else ():
-        old, new = (_TAG.search(str(image)) for image in (field.before, field.after))
-        if field.path.endswith("].image") and old and new and old[1] != new[1]:
-            tags[field.path] = old[1], new[1]
-    return tags
+def _pods(workload: WorkloadChange, *fates: Fate) -> dict[Fate, list[str]]:
+    found = {fate: [each.pod for each in workload.instances if each.fate is fate] for fate in fates}
+    return {fate: pods for fate, pods in found.items() if pods}
 
 
 def _growth(workload: WorkloadChange) -> int:
@@ -224,11 +203,29 @@ def _tally(workload: WorkloadChange) -> dict[str, int]:
     }
 
 
+def _as_a_whole(workload: WorkloadChange) -> str:
+    if workload.size_before == 0 and workload.size_after != 0:
+        return "start"
+    if workload.effect is Fate.REMOVED:
+        return "stop" if workload.size_after == 0 else "down"
+    by_effect = {Fate.RESTARTED: "restart", Fate.STALE: "stale", Fate.UNKNOWN: "unknown"}
+    return by_effect.get(workload.effect, "up" if _growth(workload) > 0 else "")
+
+
+def _in_words(tally: Counter[str], noun: str) -> list[str]:
+    phrases: list[str] = []
+    for name, (one, several) in _VERBS.items():
+        if count := tally[name]:
+            subject = f"{count:,}" if phrases else plural(count, noun)
+            phrases.append(f"{subject} {one if count == 1 else several}")
+    return phrases
+
+
 def _row(workload: WorkloadChange, change: ObjectChange | None) -> Row:
     action = change.action if change else None
     told_apart = {Fate.RESTARTED} if workload.under_way else set()
-    ids = _ids(workload, *(fate for fate in FATE_WORDS if fate not in told_apart))
-    fates = {*ids, workload.effect} - told_apart
+    pods = _pods(workload, *(fate for fate in FATE_WORDS if fate not in told_apart))
+    fates = {*pods, workload.effect} - told_apart
     growth = _growth(workload)
     phrases = []
     if workload.unfollowed:
@@ -254,4 +251,4 @@ def _row(workload: WorkloadChange, change: ObjectChange | None) -> Row:
     effect = ", ".join(phrases) + (" (drift repair)" if phrases and workload.drift else "")
     downtime = Fate.RESTARTED in fates and workload.strategy in ("Recreate", "Replace")
     grave = downtime or Fate.STALE in fates or action is Action.DELETE or workload.unfollowed
-    return Row(workload.ref, effect, grave, workload.because, ids, _tags(change))
+    return Row(workload, effect, grave, pods)

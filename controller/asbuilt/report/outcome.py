@@ -1,20 +1,23 @@
-"""What became of a merge, written above the plan that its comment showed."""
+"""What became of a merge, written into the table of stacks in its comment."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import quote
 
 from asbuilt.core.objects import StackId
-from asbuilt.report import impact
-from asbuilt.report.escape import code, fence, prose
-from asbuilt.report.markdown import DEFAULT_LIMIT, SHORTENED, marker, size
+from asbuilt.report import impact, stack_table
+from asbuilt.report.escape import cell, code, fence, html_code, prose
+from asbuilt.report.layout import Run, fold, size, written
+from asbuilt.report.markdown import DEFAULT_LIMIT, SHORTENED, marker
 
 _MOST_DETAILS = 10
 _MOST_PLAN_LINES = 80
-# Text from a blueprint never begins a line, so it cannot pass for either of these.
-_OUTCOME = re.compile(r"^<!-- asbuilt:outcome (\S+) -->\n((?:>.*\n?)+)", re.MULTILINE)
+# Text from a blueprint never begins a line, so it cannot pass for any of these.
 _FOLD = re.compile(r"\n\n<details>.*?\n</details>", re.DOTALL)
+_TITLE = re.compile(r"\n\n### .*(?:\n.+)?")
+_RELEASED_OUTCOME = r"\n*^<!-- asbuilt:outcome {} -->(?:\n>.*)+"  # as the first release wrote it
 
 
 class Stage(StrEnum):
@@ -29,15 +32,15 @@ class Stage(StrEnum):
     UNKNOWN = "unknown"
 
 
-_TITLES = {
-    Stage.APPLYING: "⏳ **Applying**",
-    Stage.HELD: "✋ **Held**",
-    Stage.APPLIED: "✅ **Applied**",
+_TITLES = {  # in the order of their rows
     Stage.FAILED: "❌ **Failed**",
+    Stage.HELD: "✋ **Held**",
+    Stage.UNKNOWN: "❔ **Not known whether all is live**",
     Stage.SKIPPED: "**Not applied**",
     Stage.WAITING: "⏳ **Merged, not live yet**",
+    Stage.APPLYING: "⏳ **Applying**",
+    Stage.APPLIED: "✅ **Applied**",
     Stage.LIVE: "✅ **Live**",
-    Stage.UNKNOWN: "❔ **Not known whether all is live**",
 }
 
 
@@ -83,61 +86,81 @@ def with_outcome(
     body: str | None, outcome: Outcome, cluster: str, limit: int = DEFAULT_LIMIT
 ) -> str:
     """The comment with one stack's outcome set. Other stacks' outcomes and the plan stay."""
-    body = (body or "").replace("\r", "")
-    outcomes = {stack: text.rstrip() for stack, text in _OUTCOME.findall(body)}
-    outcomes[quote(str(outcome.stack))] = _describe(outcome, cluster)
-    plan = _OUTCOME.sub("", body).replace(marker(cluster), "").strip()
+    body = "\n\n" + (body or "").replace("\r", "").replace(marker(cluster), "").strip()
     # Someone may have edited it, and GitLab would run a command of theirs as us.
-    plan = re.sub(r"(?m)^/", r"\\/", plan)
+    body = re.sub(r"(?m)^/", r"\\/", body)
+    body = re.sub(
+        _RELEASED_OUTCOME.format(re.escape(quote(str(outcome.stack)))), "", body, flags=re.M
+    )
+    rows, body = stack_table.taken_from(body)
+    rows = stack_table.with_outcome(rows, str(outcome.stack), cell("<br>".join(_lines(outcome))))
+    rows.sort(key=_urgency)
+    title = found[0] if (found := _TITLE.match(body)) else ""
+    rest = _with_applied_plan(body.removeprefix(title).rstrip(), outcome)
+    title = title or f"\n\n### After the merge, on cluster {code(cluster)}"
 
     def top() -> str:
-        quotes = (f"\n\n<!-- asbuilt:outcome {k} -->\n{v}" for k, v in sorted(outcomes.items()))
-        return marker(cluster) + "".join(quotes)
+        return marker(cluster) + title + stack_table.after_the_merge(rows)
 
-    if size(top() + plan) + 3 > limit:
-        plan = plan.replace(SHORTENED, "")
-        plan = _without_folds(plan, limit - size(top() + SHORTENED) - 3)
-        if size(top() + plan + SHORTENED) + 3 > limit:
-            outcomes = {stack: text.partition("\n")[0] for stack, text in outcomes.items()}
-        whole = f"{top()}\n\n{plan}\n".encode()[: limit - size(SHORTENED) - 1]
-        return whole.rpartition(b"\n")[0].decode() + SHORTENED + "\n"
-    return f"{top()}\n\n{plan}".rstrip() + "\n"
+    if size(top() + rest) + 1 <= limit:
+        return f"{top()}{rest}\n"
+    rest = rest.replace(SHORTENED, "")
+    rest = _without_folds(rest, limit - size(top() + SHORTENED) - 1)
+    if size(top() + rest + SHORTENED) + 1 > limit:
+        rows = [row._replace(outcome=row.outcome.partition("<br>")[0]) for row in rows]
+    whole = f"{top()}{rest}\n".encode()[: limit - size(SHORTENED)]
+    return whole.rpartition(b"\n")[0].decode() + SHORTENED + "\n"
+
+
+def _urgency(row: stack_table.Row) -> tuple[int, str]:
+    ranks = (at for at, title in enumerate(_TITLES.values()) if row.outcome.startswith(title))
+    return next(ranks, len(_TITLES)), row.stack
+
+
+def _with_applied_plan(rest: str, outcome: Outcome) -> str:
+    summary = f"what is applied to {html_code(str(outcome.stack))}"
+    start = f"\n\n<details><summary>{summary}</summary>"
+    rest = _FOLD.sub(lambda found: "" if found[0].startswith(start) else found[0], rest)
+    lines = [" " * line.startswith("<") + line for line in outcome.plan]
+    return written([fold(summary, Run("\n\n", [fence("text", lines)] * bool(lines)))]) + rest
 
 
 def _without_folds(plan: str, room: int) -> str:
     excess = size(plan) - room
-    for fold in reversed(list(_FOLD.finditer(plan))):
+    for found in reversed(list(_FOLD.finditer(plan))):
         if excess <= 0:
             break
-        plan = plan[: fold.start()] + plan[fold.end() :]
-        excess -= size(fold[0])
+        plan = plan[: found.start()] + plan[found.end() :]
+        excess -= size(found[0])
     return plan
 
 
-def _describe(outcome: Outcome, cluster: str) -> str:
-    stack = outcome.stack
-    at = f" at {code(impact.short(outcome.revision))}" if outcome.revision else ""
-    lines = [f"{_TITLES[outcome.stage]}: {code(str(stack))} on {code(cluster)}{at}"]
-    lines += (f"- {prose(each, 400)}" for each in outcome.details[:_MOST_DETAILS])
-    if len(outcome.details) > _MOST_DETAILS:
-        lines.append(f"- and {len(outcome.details) - _MOST_DETAILS:,} more")
+def _lines(outcome: Outcome) -> list[str]:
+    """The first has all that must outlast a lack of room."""
+    first = _TITLES[outcome.stage]
+    first += f" at {code(impact.short(outcome.revision))}" if outcome.revision else ""
     if outcome.head:
-        head = f"The pull request's head is {code(impact.short(outcome.head))}."
-        lines += ["", head + _GAPS[outcome.coverage]]
-    if outcome.held or outcome.approver:
-        lines += ["", *_hold(outcome)]
-    if outcome.plan:
-        lines += ["", *fence("text", outcome.plan).split("\n")]
+        first += f"; the merged head is {code(impact.short(outcome.head))}."
+        first += _GAPS[outcome.coverage]
+    elif outcome.held or outcome.approver:
+        first += "."
+    approved = f"approved by {code(outcome.approver)}" if outcome.approver else ""
+    if outcome.held:
+        first += f" It was held, and then {approved}." if approved else " It was held for a time."
+    elif approved:
+        first += f" It was {approved}."
+    lines = [first, *_reasons(outcome.details)]
+    if outcome.held:
+        lines += ["Why it was held:", *_reasons(outcome.held)]
     if outcome.stage is Stage.HELD:
+        stack = outcome.stack
         command = code(f"asbuilt approve --stack {stack.name} -n {stack.namespace}")
         digest = f" Its digest is {code(outcome.digest)}." if outcome.digest else ""
-        lines += ["", f"{command} shows the plan as it is now, and lets it through.{digest}"]
-    return "\n".join(f"> {line}".rstrip() for line in lines)
+        lines.append(f"{command} shows the plan as it is now, and lets it through.{digest}")
+    return lines
 
 
-def _hold(outcome: Outcome) -> list[str]:
-    approved = f"approved by {code(outcome.approver)}" if outcome.approver else ""
-    if not outcome.held:
-        return [f"It was {approved}."]
-    first = f"It was held, and then {approved}." if approved else "It was held for a time."
-    return [f"{first} The reasons:", *(f"- {prose(e, 400)}" for e in outcome.held[:_MOST_DETAILS])]
+def _reasons(reasons: Sequence[str]) -> list[str]:
+    lines = [f"• {prose(each, 400)}" for each in reasons[:_MOST_DETAILS]]
+    more = len(reasons) - _MOST_DETAILS
+    return lines + [f"• and {more:,} more"] * (more > 0)

@@ -26,7 +26,7 @@ EDITS = (
     ("blueprint.yaml", "default: 3", "default: 5"),
     ("cache.yaml", "MAX_MEMORY: 64mb", "MAX_MEMORY: 128mb"),
 )
-_RESTART_ROW = re.compile(r"^\| \w+ `([^`]+)` \|[^|]*restart[^|]*\|[^|]*\|([^|]*)\|$", re.MULTILINE)
+_RESTART_ROW = re.compile(r"\| \w+ `[^`]+` \|[^|]*restart[^|]*\|[^|]*\|([^|]*)\|$", re.MULTILINE)
 
 
 class Pod(NamedTuple):
@@ -34,10 +34,9 @@ class Pod(NamedTuple):
     uid: str
 
 
-def named_to_restart(comment: str) -> set[tuple[str, str]]:
-    """The workload and ID of each instance that a comment's table says will restart."""
-    rows = _RESTART_ROW.findall(comment)
-    return {(workload, each) for workload, ids in rows for each in re.findall(r"`(\w+)`", ids)}
+def named_to_restart(comment: str) -> set[str]:
+    """The pods that a comment's table says will restart."""
+    return {pod for pods in _RESTART_ROW.findall(comment) for pod in re.findall("`([^`]+)`", pods)}
 
 
 class Demo:
@@ -92,14 +91,9 @@ class Demo:
             print("\n".join(f"  │ {line}" for line in comment["body"].splitlines()), end="\n\n")
         _check(len(comments) == 1, "there is one comment, and its commit status passes")
         _check(self._pods() == before, "no instance has been touched")
-        ids = named_to_restart(comments[0]["body"])
-        named = {
-            pod
-            for pod in before
-            for workload, each in ids
-            if pod.name.startswith(f"{workload}-") and pod.name.endswith(each)
-        }
-        _check(len(named) == len(ids) > 0, f"it says that these restart: {_names(named)}")
+        names = named_to_restart(comments[0]["body"])
+        named = {pod for pod in before if pod.name in names}
+        _check(len(named) == len(names) > 0, f"it says that these restart: {_names(named)}")
         return pull, named
 
     def _merge(self, pull: PullRequest, before: set[Pod], named: set[Pod]) -> set[Pod]:
@@ -108,7 +102,7 @@ class Demo:
         _check(before - after == named, f"exactly those are gone: {_names(before - after)}")
         print(f"  new:  {_names(after - before)}\n  kept: {_names(after & before)}")
         outcome = self._wait(
-            lambda: re.search(r"^> (.*Applied.*)", pull.comments()[0]["body"], re.MULTILINE),
+            lambda: re.search(r"\| ([^|]*Applied[^|]*) \|", pull.comments()[0]["body"]),
             "the comment to report the outcome",
         )
         _check(len(pull.comments()) == 1, f"the same comment now says: {outcome[1]}")

@@ -117,7 +117,7 @@ def test_an_outcome_tells_the_head_the_hold_and_the_approver():
         "was held",
         "approved by `@ada`",
         "it would restart",
-        "> - web:1",
+        "\n- web:1",
     ):
         assert words in body
-    assert all(line.startswith((">", "<!--")) for line in body.splitlines() if line)
+    assert "\n/" not in body

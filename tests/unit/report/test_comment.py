@@ -16,6 +16,13 @@ from asbuilt.report.outcome import Outcome, Stage, with_outcome
 from tests.support import hostile, plans
 from tests.support.plans import COMMIT, SHOP, change, config, deployment, plan, workload
 
+TABLE = re.compile(r"\n\n<!-- asbuilt:stacks -->.*<!-- asbuilt:end -->", re.DOTALL)
+
+
+def in_sight(body):
+    """Its lines, blank ones too, with each fold as one."""
+    return re.sub(r"</summary>.*?</details>", "", body, flags=re.DOTALL).splitlines()
+
 
 def fleet(stacks, workloads):
     """Each stack rolls so many Deployments of three pods, and deletes one ConfigMap."""
@@ -36,12 +43,14 @@ def fleet(stacks, workloads):
 def test_forty_stacks_and_two_thousand_objects_keep_their_impact(limit):
     body = comment(fleet(40, 49), "prod", limit)
     assert len(body.encode()) <= limit
-    assert "40 stacks on `prod`: 5,880 instances restart\n" in body
+    assert "40 stacks on cluster `prod`: 5,880 instances restart\n" in body
     assert "1,960 to update, 40 to delete" in body
     assert body.count("| 147 instances restart | 49 to update, 1 to delete |") == 40
-    assert body.count("`service-48` | rolling restart |") == 40
-    assert body.count("**Deleted:** ConfigMap `app`") == 40
+    assert " and 46 more in 40 stacks | rolling restart | `image` " in body
+    assert "**Deleted:** ConfigMap `app` in 40 stacks" in body
+    assert body.count("```diff") == 2
     assert SHORTENED in body
+    assert len(in_sight(body)) < 30
 
 
 @pytest.mark.parametrize("limit", range(700, 12_000, 900))
@@ -53,18 +62,16 @@ def test_detail_goes_from_the_bottom(limit):
     assert "1 to delete" in body
     assert (SHORTENED in body) == (body != whole)
     assert body.count("<details>") == body.count("</details>")
-    if "`aaaaa`" in body:
-        assert whole.startswith(
-            body.replace(SHORTENED, "").split("<details><summary>all")[0].strip()
-        )
+    if body.count("```diff") > 2:
+        assert "`service-19-ccccc`" in body
 
 
 def test_objects_whose_diffs_do_not_fit_are_still_named():
     creates = (change(None, config(f"map-{n}", text="line\n" * 150)) for n in range(100))
     body = comment([Section(SHOP, plan(*creates))], "prod")
-    assert "<code>ConfigMap map-0</code>" in body
-    assert "<code>ConfigMap map-99</code>" not in body
-    assert "ConfigMap `map-99`" in body
+    assert "name: map-0" in body
+    assert "name: map-99" not in body
+    assert "- create ConfigMap `map-99`" in body
 
 
 def test_one_huge_object_leaves_room_for_the_next():
@@ -90,12 +97,13 @@ def test_outcomes_replace_their_own_and_keep_the_rest():
     for outcome in (replace(first, stage=Stage.HELD, details=("why",)), second, done):
         body = with_outcome(body, outcome, "prod")
     assert body.startswith(marker("prod") + "\n")
-    assert re.findall(r"\*\*(\w+)\*\*: `shop/(\S+)`", body) == [
-        ("Applied", "stack-0"),
-        ("Applying", "stack-1"),
+    assert re.findall(r"`shop/(\S+)` \| 3 instances restart \|.*\*\*(\w+)\*\*", body) == [
+        ("stack-1", "Applying"),
+        ("stack-0", "Applied"),
     ]
+    assert body.count("| Stack | Instances | Objects | Outcome |") == 1
     assert "why" not in body
-    assert body.endswith(original.removeprefix(marker("prod")))
+    assert TABLE.sub("", body) == TABLE.sub("", original)
     assert with_outcome(body.replace("\n", "\r\n"), done, "prod") == body
 
 
@@ -106,7 +114,7 @@ def test_forty_wordy_outcomes_still_fit():
         failed = Outcome(each.stack, Stage.FAILED, COMMIT, ("no room " * 50,) * 20)
         body = with_outcome(body, failed, "prod")
         assert len(body.encode()) <= 65_000
-    assert body.count("**Failed**") == body.count("#### `shop/stack-") == 40
+    assert body.count("**Failed**") == body.count("| 6 instances restart |") == 40
     assert body.count("<details>") == body.count("</details>")
     assert body.count(SHORTENED) == 1
 
@@ -152,7 +160,7 @@ def assert_stays_text(text):
     assert outline.structure == Outline(hostile.comment_with("harmless")).structure
     assert not re.search(r"[@#<>`$\[\\]|!\d|://|www\.|:\w+:", outline.loose)
     assert not re.search(r"^/|\r", body, re.MULTILINE)
-    assert body.count("<!-- asbuilt") == 2
+    assert body.count("<!-- asbuilt") == 3
     graph = re.search(r"^```mermaid\n(.*?)^```", body, re.MULTILINE | re.DOTALL)[1]
     node = r'c\d\["[\w.-]* \(\w+\)"\]:::\w+'
     for line in graph.splitlines()[1:]:

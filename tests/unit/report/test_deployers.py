@@ -60,10 +60,10 @@ def test_no_view_takes_unknown_for_nothing():
     assert (shown["unknown"], shown["workloads"][0]["effect"]) == (True, "unknown")
 
 
-def test_each_deployer_of_a_stack_is_a_section():
+def test_each_deployer_of_a_stack_has_a_row():
     parent = RELEASE._replace(group="kustomize.toolkit.fluxcd.io", kind="Kustomization")
     parts = (RESTARTS, replace(SUSPENDED, deployer=parent))
     body = markdown.comment([markdown.Section(StackId("ops", "fleet"), parts=parts)], "prod")
-    assert "#### `HelmRelease shop/web`: 1 instance restarts" in body
-    assert "#### `Kustomization shop/web`: suspended" in body
+    assert "| `HelmRelease shop/web` | 1 instance restarts" in body
+    assert "| `Kustomization shop/web` | suspended" in body
     assert "`web-5d9-x7k2p`" in body

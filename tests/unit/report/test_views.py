@@ -92,21 +92,8 @@ def test_impact_in_words(moved, headline, effect):
     assert [row.effect for row in impact.rows(planned)] == ([effect] if effect else [])
 
 
-@pytest.mark.parametrize(
-    ("image", "tags"),
-    [
-        ("other:5000/web:2@sha256:abc", {plans.IMAGE: ("1", "2")}),
-        ("other.example/web:1", {}),
-        ("registry.example:5000/web", {}),
-        ("web@sha256:abc", {}),
-    ],
-)
-def test_tags_are_shown_only_where_they_tell_the_change(image, tags):
-    assert impact.rows(plans.upgrade(image=image))[0].tags == tags
-
-
 def test_an_empty_plan_is_one_line():
-    assert text(plan()) == "shop/shop on prod: no changes\n"
+    assert text(plan()) == "shop/shop on cluster prod: no changes\n"
 
 
 def test_an_object_deleted_by_hand_is_drift():

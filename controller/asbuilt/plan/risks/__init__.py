@@ -1,0 +1,1 @@
+"""What a reviewer must not miss. Each risk is computed from the plan's values, as a warning."""
