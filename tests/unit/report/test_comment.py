@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from asbuilt.core.objects import StackId
 from asbuilt.plan.model import Fate
+from asbuilt.report import layout
 from asbuilt.report.markdown import SHORTENED, Section, comment, marker, summary
 from asbuilt.report.outcome import Outcome, Stage, with_outcome
 from tests.support import hostile, plans
@@ -155,6 +157,12 @@ class Outline(HTMLParser):
 
 
 def assert_stays_text(text):
+    for lines in (0, 1000):  # all in folds, and nothing
+        with mock.patch.object(layout, "MOST_LINES", lines):
+            assert_is_text(text)
+
+
+def assert_is_text(text):
     body = hostile.comment_with(text)
     outline = Outline(body)
     assert outline.structure == Outline(hostile.comment_with("harmless")).structure
@@ -172,7 +180,7 @@ def test_blueprint_text_stays_text(text):
     assert_stays_text(text)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.sampled_from([*hostile.TEXTS, *"`|\\ \n*_<>'\"()"]), min_size=1, max_size=5))
 def test_and_so_does_any_mix_of_it(pieces):
     assert_stays_text("".join(pieces) + "x")
