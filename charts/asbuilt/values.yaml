@@ -15,8 +15,11 @@ replicas: 1
 clusterName: ""
 # Serve only the Stacks with this asbuilt.dev/shard label. Default: those without one.
 shard: ""
-# Hosts that blueprints may reach for remote bases, chart repositories and image checks.
+# Hosts that Stacks may reach for remote bases, chart repositories and image checks, and those
+# of other clusters.
 allowHosts: []
+# Login plugins that a Stack's kubeconfig may run. Each is NAMESPACE=COMMAND ARGUMENT...
+allowExec: []
 # Each FROM=TO rewrites the start of chart, registry and Git addresses.
 mirrors: []
 # Let Stacks name repositories on the controller's own disk.

@@ -18,9 +18,10 @@ groups:
             )
           )
           or
-          # Where the path names no pod, go by name.
+          # Where the path names no pod, go by name, but not in another cluster: its pods have the
+          # same names as those here.
           max by (namespace, stack, uid) (
-            asbuilt_instance_info
+            (asbuilt_instance_info unless on (namespace, stack) asbuilt_stack_cluster_up)
             * on (pod_namespace, pod) group_left ()
             sum by (pod_namespace, pod) (
               max by (pod_namespace, pod, container, device) (

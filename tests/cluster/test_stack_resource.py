@@ -31,6 +31,7 @@ EVERY_FIELD = {
     "apply": "manual",
     "expand": False,
     "destination": "edge",
+    "cluster": {"secretRef": {"name": "production"}},
     "targetNamespace": "shop",
     "review": "strict",
     "drift": "report",

@@ -39,6 +39,9 @@ spec:
             {{- range .Values.allowHosts }}
             - {{ printf "--allow-host=%s" . | quote }}
             {{- end }}
+            {{- range .Values.allowExec }}
+            - {{ printf "--allow-exec=%s" . | quote }}
+            {{- end }}
             {{- range .Values.mirrors }}
             - {{ printf "--mirror=%s" . | quote }}
             {{- end }}

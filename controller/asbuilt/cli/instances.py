@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName, find_stack
+from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName
 from asbuilt.core.errors import InputError
 from asbuilt.report.escape import visible
 
@@ -33,15 +33,16 @@ def instances(
     context: Context = None,
 ) -> None:
     """List a stack's running instances."""
+    from asbuilt.cli.located import locate
     from asbuilt.client.observed import find_observed
     from asbuilt.instances.listing import follow_listing, load_record, read_listing
-    from asbuilt.kube.cluster import Cluster
 
-    cluster = Cluster.connect(kubeconfig, context)
+    where = locate(stack, namespace, kubeconfig, context)
+    cluster = where.connect()
     try:
-        found, observed = find_stack(cluster, stack, namespace), None
+        found, observed = where.applied_in(cluster), None
     except InputError:
-        if not (tracked := find_observed(cluster, namespace or cluster.default_namespace, stack)):
+        if not (tracked := find_observed(where.home, where.namespace, where.name)):
             raise
         found, observed = tracked
     if not watch:
@@ -73,17 +74,18 @@ def restart(
     context: Context = None,
 ) -> None:
     """Evict one instance, so that its workload starts another."""
+    from asbuilt.cli.located import locate
     from asbuilt.instances.listing import load_record, read_listing
     from asbuilt.instances.restart import Name, choose, evict
-    from asbuilt.kube.cluster import Cluster
 
     names = [Name("uid", uid)] if uid is not None else []
     names += [Name("id", id_)] if id_ is not None else []
     names += [Name("index", index)] if index is not None else []
     if len(names) > 1:
         raise InputError("give only one of --uid, --id and --index")
-    cluster = Cluster.connect(kubeconfig, context)
-    record = load_record(cluster, find_stack(cluster, stack, namespace))
+    where = locate(stack, namespace, kubeconfig, context)
+    cluster = where.connect()
+    record = load_record(cluster, where.applied_in(cluster))
     members = read_listing(cluster, record, usage=False).members
     instance = choose(members, component, names[0] if names else None, workload)
     evict(cluster, instance)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asbuilt.cli.instances import Format
-from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName, find_stack
-from asbuilt.core.errors import InputError
-from asbuilt.core.objects import STACK, Json, Manifest, ObjectRef, StackId
+from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName
+from asbuilt.core.errors import InputError, TemporaryError
+from asbuilt.core.objects import Json, Manifest, StackId, dig
 
 if TYPE_CHECKING:
-    from asbuilt.kube.cluster import Cluster
+    from asbuilt.cli.located import Located
+    from asbuilt.plan.health import ComponentHealth
     from asbuilt.record.model import Record
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="The format.")]
@@ -27,22 +28,21 @@ def status(
     context: Context = None,
 ) -> None:
     """Show a stack's revision, and whether each of its components is ready."""
+    from asbuilt.cli.located import locate
+    from asbuilt.client.whereabouts import NoContextError, cluster_of
     from asbuilt.core.readiness import condition
-    from asbuilt.instances.listing import load_record
-    from asbuilt.kube.cluster import Cluster
-    from asbuilt.plan.health import of_components
     from asbuilt.record.model import Record
 
-    cluster = Cluster.connect(kubeconfig, context)
-    tracked = _tracked(cluster, namespace or cluster.default_namespace)
+    where, unknown = locate(stack, namespace, kubeconfig, context), ""
+    tracked, elsewhere = where.stacks, where.elsewhere
     try:
-        record = load_record(cluster, find_stack(cluster, stack, namespace))
-    except InputError:  # a Stack that is held or failing may never have been applied
-        name = stack or (next(iter(tracked)) if len(tracked) == 1 else "")
-        if name not in tracked:
+        record, components = _health(where)
+    except (NoContextError, TemporaryError) as error:
+        if elsewhere is None:
             raise
-        record = Record(StackId(namespace or cluster.default_namespace, name))
-    components = of_components(cluster, record)
+        revision = dig(elsewhere, "status", "appliedRevision") or ""
+        record = Record(StackId(where.namespace, where.name or ""), revision=revision)
+        components, unknown = [], str(error)
     controller = (
         condition(tracked[record.stack.name], "Ready") if record.stack.name in tracked else {}
     )
@@ -51,6 +51,10 @@ def status(
     observing = controller.get("reason") == "Observing"  # then no apply is expected
     ready = (last == "applied" or observing) and not any(each.problems for each in components)
     ready = ready and controller.get("status", "True") == "True"
+    if unknown:  # only the controller can tell
+        ready = controller.get("status") == "True"
+    there = cluster_of(elsewhere) if elsewhere else None
+    health = [each._asdict() | {"ready": not each.problems} for each in components]
     if output is Format.JSON:
         _print_json({
             "stack": record.stack.name,
@@ -59,11 +63,13 @@ def status(
             "ready": ready,
             "lastOutcome": last,
             "controller": controller or None,
-            "components": [each._asdict() | {"ready": not each.problems} for each in components],
+            "components": None if unknown else health,
+            **({"cluster": there.for_status()} if there else {}),
         })  # fmt: skip
         return
     at = f" at {_short(record.revision)}" if record.revision else ""
     lines = [f"{record.stack}{at}: {'ready' if ready else 'not ready'}"]
+    lines += [f"It is in {there}."] if there and there.server else []
     lines += ["It is only observed: with `apply: never`, nothing is applied."] * observing
     lines += [f"The last apply {'failed' if last == 'failed' else 'was cancelled'}."] * (
         last in ("failed", "cancelled")
@@ -72,6 +78,7 @@ def status(
         lines += f"Controller: {controller.get('reason')}: {controller.get('message')}".split("\n")
     if deferred.get("status") == "True":
         lines += f"Deletes are deferred: {deferred.get('message')}".split("\n")
+    lines += [f"Its components are not known: {unknown}"] if unknown else []
     _print_table([], ([line] for line in lines))
     rows = [
         [each.name, str(each.objects), "no" if each.problems else "yes", problem]
@@ -143,21 +150,28 @@ def outputs(
 def _record(
     stack: str | None, namespace: str | None, kubeconfig: str | None, context: str | None
 ) -> "Record":
+    from asbuilt.cli.located import locate
     from asbuilt.instances.listing import load_record
-    from asbuilt.kube.cluster import Cluster
 
-    cluster = Cluster.connect(kubeconfig, context)
-    return load_record(cluster, find_stack(cluster, stack, namespace))
+    where = locate(stack, namespace, kubeconfig, context)
+    cluster = where.connect()
+    return load_record(cluster, where.applied_in(cluster))
 
 
-def _tracked(cluster: "Cluster", namespace: str) -> dict[str, Manifest]:
-    """The namespace's Stacks, where there is a CRD and the right to read them."""
-    from asbuilt.kube.errors import ApiError, UnknownKindError
+def _health(where: "Located") -> "tuple[Record, Sequence[ComponentHealth]]":
+    from asbuilt.instances.listing import load_record
+    from asbuilt.plan.health import of_components
+    from asbuilt.record.model import Record
 
+    cluster, tracked = where.connect(), where.stacks
     try:
-        return {ObjectRef.of(each).name: each for each in cluster.items(STACK, namespace)}
-    except (ApiError, UnknownKindError):
-        return {}
+        record = load_record(cluster, where.applied_in(cluster))
+    except InputError:  # a Stack that is held or failing may never have been applied
+        name = where.name or (next(iter(tracked)) if len(tracked) == 1 else "")
+        if name not in tracked:
+            raise
+        record = Record(StackId(where.namespace, name))
+    return record, of_components(cluster, record)
 
 
 def _release_row(release: Manifest) -> list[str]:

@@ -131,7 +131,7 @@ def rollback(
     cluster, found = _find(stack, namespace, kubeconfig, context)
     if found.spec.suspend:
         raise RefusedError(f"{found.id} is suspended, so a rollback would not be applied")
-    revision = revision or steering.earlier_revision(cluster, found)
+    revision = revision or _earlier_revision(found, kubeconfig, context)
     now = _once_seen(cluster, steering.change(cluster, found, {"spec": {"pin": revision}}))
     if (ready := now.condition("Ready")).get("reason") == "SourceUnavailable":
         steering.change(cluster, found, {"spec": {"pin": found.spec.pin}})
@@ -148,6 +148,18 @@ def _find(
 
     cluster = Cluster.connect(kubeconfig, context)
     return cluster, steering.find(cluster, name, namespace)
+
+
+def _earlier_revision(stack: "StackResource", kubeconfig: str | None, context: str | None) -> str:
+    from asbuilt.cli.located import locate
+    from asbuilt.client import steering
+    from asbuilt.client.whereabouts import NoContextError
+
+    try:
+        cluster = locate(stack.id.name, stack.id.namespace, kubeconfig, context).connect()
+    except NoContextError as error:
+        raise InputError(f"name a commit, since the history cannot be read: {error}") from None
+    return steering.earlier_revision(cluster, stack)
 
 
 def _once_seen(cluster: "Cluster", edited: "StackResource") -> "StackResource":

@@ -11,6 +11,7 @@ from asbuilt.plan.model import Plan
 from asbuilt.report.markdown import Section
 from asbuilt.review.affected import Candidate
 from asbuilt.stacks.claims import Answers, Proposed
+from asbuilt.stacks.cluster_id import ClusterAwayError
 from asbuilt.stacks.failures import describe, is_terminal
 from asbuilt.stacks.planner import StackPlanner
 
@@ -24,6 +25,7 @@ class Preview:
     answers: Answers
     unknown: bool = False  # there is no plan, for a reason that may pass
     final: bool = True  # planning again is of no use unless something changes
+    only_maybe: bool = False  # its cluster is away, and nobody knows which files it reads
 
 
 class Proposal:
@@ -96,6 +98,9 @@ class Proposal:
             section = self._section(pull, candidate, blank.answers)
         except Exception as error:
             why, own_files = describe(error), isinstance(error, InputError)
+            if isinstance(error, ClusterAwayError) and not candidate.is_surely_touched:
+                unread = candidate.rendering is None
+                return replace(failed(why, unknown=True) if unread else blank, only_maybe=unread)
             # A stack that fails with or without this pull request is not its concern.
             fails_anyway = why == candidate.error or (candidate.error and not own_files)
             if fails_anyway and not candidate.is_surely_touched:

@@ -28,9 +28,12 @@ def conclude(previews: Sequence[Preview], url: str, *, touched: bool) -> Conclus
     known = [each.section for each in previews if each.section and not each.unknown]
     if any(each.problems for each in known):
         return Conclusion(State.FAILURE, markdown.summary(known), url)
-    if unknown := [each.section.stack for each in previews if each.section and each.unknown]:
-        return Conclusion(State.PENDING, f"{unknown[0]} could not be planned yet", url)
+    unknown = {p.section.stack: p.only_maybe for p in previews if p.section and p.unknown}
+    if awaited := [stack for stack, only_maybe in unknown.items() if not only_maybe]:
+        return Conclusion(State.PENDING, f"{awaited[0]} could not be planned yet", url)
     words = "no changes" if touched and not known else markdown.summary(known)
+    if unknown:  # a cluster that is away must not keep every pull request from being merged
+        words = f"not known for {min(unknown)}, whose cluster is away; otherwise, {words}"
     return Conclusion(State.SUCCESS, words, url)
 
 

@@ -30,10 +30,14 @@ tests:
           - labels: asbuilt:instance_disk_bytes{namespace="prod", stack="shop", uid="0a1b2c3d-0000-4000-8000-000000000002"}
             value: 7
 
-  - name: without a cgroup path, the pod's own namespace and name decide
+  - name: without a cgroup path, the pod's own namespace and name decide, in this cluster only
     interval: 1m
     input_series:
       - series: asbuilt_instance_info{namespace="prod", stack="shop", pod_namespace="web", pod="db-0", uid="u1"}
+        values: 1x2
+      - series: asbuilt_instance_info{namespace="prod", stack="far", pod_namespace="web", pod="db-0", uid="u2"}
+        values: 1x2
+      - series: asbuilt_stack_cluster_up{namespace="prod", stack="far", target_cluster="edge"}
         values: 1x2
       - series: container_fs_usage_bytes{namespace="web", pod="db-0", container="main"}
         values: 5x2

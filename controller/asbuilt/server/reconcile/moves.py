@@ -64,6 +64,10 @@ def why_not_destroy(state: StackState) -> Verdict | None:
 def bound(decision: Decision) -> Decision:
     """An apply goes to the cluster that was planned, and the status names that before it begins."""
     state = decision.state
+    observing = state.verdict and state.verdict.reason is ReadyReason.OBSERVING
+    if observing and state.located and not state.applied.revision:  # for `asbuilt instances`
+        seen = state.located if state.located.secret else None
+        return replace(decision, state=replace(state, cluster=seen))
     if not (isinstance(state.task, ApplyTask) and state.located):
         return decision
     task = replace(state.task, cluster=state.located)

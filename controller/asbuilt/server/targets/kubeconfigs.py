@@ -11,7 +11,7 @@ from pathlib import Path
 
 import orjson
 
-from asbuilt.core.errors import InputError
+from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import Json, Manifest, ObjectRef, dig
 from asbuilt.core.urls import is_allowed, split_url
 from asbuilt.core.yaml import load_one
@@ -89,7 +89,7 @@ def connect(content: bytes, secret: ObjectRef, settings: Settings) -> Cluster:
         Path(file.name).write_bytes(orjson.dumps(document))
         try:
             return Cluster.connect(file.name, "current")
-        except InputError as error:
+        except AsbuiltError as error:
             raise InputError(str(error).replace(file.name, f"in {secret}")) from None
 
 
