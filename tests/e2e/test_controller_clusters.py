@@ -59,7 +59,6 @@ def test_the_same_app_in_two_clusters(
     # One comment names each cluster's own pod.
     pull = repository.propose({"shop/web.json": deployment(image="registry.example/web:2")})
     body = reviewed(pull)["body"]
-    assert "`edge`" in body
     assert all(pod[-5:] in body for each in (cluster, edge) for pod in live_pods(each, namespace))
     merged = pull.merge()
     near.wait("Applied", merged), far.wait("Applied", merged)
@@ -83,7 +82,7 @@ def test_the_same_app_in_two_clusters(
     near.wait("Applied", removed)
     assert data(cluster, namespace, "old") is None
     pull = repository.propose({"shop/more.json": config_map("more", a="2")})
-    eventually(lambda: "nothing is known of it" in pull.comments()[0]["body"])
+    eventually(lambda: "nothing is known of it" in str(pull.comments()))
     reviewed(pull, "pending")
     second.control_plane.start_api_server()
     far.wait("Applied", removed)

@@ -23,7 +23,7 @@ _ROUND = {"change": HookRound("token", ())}
 
 class Run:
     def __init__(self, client, planned, options):
-        self._client, self._world, self._cluster = client, client.world, client.world.cluster
+        self._client, self._world, self._cluster = client, client.world, client.reached
         self._planned, self._options, self._plan = planned, options, planned.plan
         self._basis, self._stack = planned.work.components[COMPONENT].basis, planned.plan.stack
         self._wanted = objects_in(self._basis.folder or {})
@@ -99,7 +99,7 @@ class Run:
     def _run_hook(self):
         if self._plan.hooks:
             with self._request():
-                failed = self._stack.name in self._cluster.failing_hooks
+                failed = self._stack.name in self._world.cluster.failing_hooks
                 self._world.checks.hook_ran(self._stack.name, failed=failed)
             if failed:
                 return [Failure(COMPONENT, f"{ref_of(HOOK)} failed")]

@@ -1,9 +1,11 @@
 """What must hold after each step. It is judged from the world, not the controller's state."""
 
+import re
 from collections import defaultdict
 
 from asbuilt.api.stack import APPROVE
 from asbuilt.plan.model import Action
+from tests.simulation.edge import EDGE, is_far
 from tests.simulation.gate import Gate
 from tests.simulation.planning import BROKEN, HOOK, objects_in, steps_of
 
@@ -109,6 +111,7 @@ class Checks:
         mirrors = [each for each in self._world.process.mirrors if not each.closed]
         told = self._world.now > self._signal_lost_at + RESYNC_SECONDS
         for name, stack in self._cluster.stacks.items():
+            self._check_clusters(name, stack)
             if not (says_applied(stack) and applies(stack)):
                 continue
             spec, revision = stack["spec"], stack["status"]["appliedRevision"]
@@ -123,10 +126,11 @@ class Checks:
         folder = self._git.folder(
             stack["status"]["appliedRevision"], stack["spec"]["source"]["path"]
         )
+        cluster = self._world.cluster_of(name)
         reported = condition(stack, "Ready")["reason"] == "Drifted"
         for each, lines in objects_in(folder).items():
-            live = self._cluster.live.get(each)
-            if live and each in self._cluster.sick:
+            live = cluster.live.get(each)
+            if live and each in cluster.sick:
                 return f"{each} is not ready"
             by_hand = live is None or live.by_hand
             if not (reported and by_hand) and (
@@ -135,19 +139,25 @@ class Checks:
                 return f"{each} is {live}, and Git has {lines}"
         return ""
 
+    def _check_clusters(self, name, stack):
+        if is_far(name) and EDGE in self._world.down and says_applied(stack):
+            raise Violation(f"{name} stays ready, though its cluster is away")
+        awaited = re.findall(r"Stack shop/(\w+)", str(condition(stack, "DeletesDeferred")))
+        if not is_far(name) and any(map(is_far, awaited)):
+            raise Violation(f"a delete of {name} waits for a Stack of another cluster")
+
     def _why_not_applied(self, name, stack, revision):
+        objects = self._world.cluster_of(name).live
         folder = self._git.folder(revision, stack["spec"]["source"]["path"])
         if BROKEN in folder:
             return "that commit does not render"
         if name in self._hook_owed and HOOK in folder:
             return "its hook has failed"
         for each, lines in objects_in(folder).items():
-            live = self._cluster.live.get(each)
+            live = objects.get(each)
             if lines not in (self._reached[name].get(each), live and live.lines):
                 return f"it has never given {each} the lines {lines}"
-        left = [
-            n for n, live in self._cluster.live.items() if live.owner == name and n not in folder
-        ]
+        left = [n for n, live in objects.items() if live.owner == name and n not in folder]
         if left and not condition(stack, "DeletesDeferred"):
             return f"it still has {left}, and does not say so"
         return ""
@@ -173,7 +183,8 @@ class Checks:
         pin, own = stack["spec"].get("pin"), stack["metadata"]["name"] == deleter
         commits = [pin] if pin and own else filter(None, (pin, landing.head))
         path = f"{stack['spec']['source']['path']}/{name}"
-        return applies(stack) and any(path in self._git.files(each) for each in commits)
+        beside = is_far(stack["metadata"]["name"]) == is_far(deleter)
+        return beside and applies(stack) and any(path in self._git.files(each) for each in commits)
 
     def _approved(self, name, basis):
         """An approval lasts until an apply has ended, and the annotation has been taken off."""

@@ -9,7 +9,7 @@ from asbuilt.api.stack import API_VERSION
 from asbuilt.core.objects import SECRET, STACK, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.record.store import head_of, stack_of
-from asbuilt.stacks.cluster_id import HOME
+from tests.simulation.edge import EDGE, require_edge
 
 NAMESPACE = "shop"
 WEBHOOK_SECRET = "webhook"
@@ -61,7 +61,7 @@ class Cluster:
 
     def changed(self, ref):
         self.changed_at[ref] = self._world.now
-        self._world.object_changed(ref)
+        self._world.object_changed((self, ref))
 
     def _put(self, name, stack):
         if stack:
@@ -97,6 +97,7 @@ class Client:
     def __init__(self, world, account="", guard=lambda: None):
         self.world, self.account, self.guard = world, account, guard
         self._cluster = world.cluster
+        self.reached = world.edge if account == EDGE else world.cluster
 
     def guarded(self, guard):
         return Client(self.world, self.account, guard)
@@ -105,7 +106,7 @@ class Client:
         self.world.require("api", self.account)
         if ref.type == STACK:
             return self._cluster.stacks.get(ref.name)
-        if ref.type == SECRET and (record := self._cluster.records.get(stack_of(ref).name)):
+        if ref.type == SECRET and (record := self.reached.records.get(stack_of(ref).name)):
             return {"metadata": {"resourceVersion": record.version}}
         return None  # of any other object, the jobs only ask whether it may be read
 
@@ -158,13 +159,9 @@ class Access:
         self._world = world
 
     def cluster(self, target):
-        return Client(self._world, target.account)
-
-    def locate(self, stack, target):
-        return HOME
-
-    def release(self, stack):
-        pass
+        if target.kubeconfig:
+            require_edge(self._world)
+        return Client(self._world, target.kubeconfig or target.account)
 
     def facts(self, target):
         raise AssertionError("no render here asks")
@@ -180,14 +177,15 @@ class Access:
 
 
 class Watches:
-    def __init__(self, cluster):
-        self._cluster, self._interests = cluster, {}
+    def __init__(self, world):
+        self._world, self._interests = world, {}
 
     def follow(self, listener, refs, wake, *, since, with_status=(), existing=()):
-        refs = [ref for each in refs.values() for ref in each]
+        where = self._world.cluster_of
+        refs = {(where(stack.name if stack else ""), r) for stack in refs for r in refs[stack]}
         before, _ = self._interests.get(listener, ((), None))
-        self._interests[listener] = set(refs), wake
-        if any(self._cluster.changed_at.get(ref, 0) >= since for ref in refs if ref not in before):
+        self._interests[listener] = refs, wake
+        if any(cluster.changed_at.get(ref, 0) >= since for cluster, ref in refs.difference(before)):
             wake()
 
     def forget(self, listener):

@@ -4,7 +4,8 @@ import re
 
 from asbuilt.forge.model import State
 from tests.simulation.checks import RESYNC_SECONDS, Violation, applies, condition, says_applied
-from tests.simulation.events import FOLDERS, is_approvable
+from tests.simulation.edge import is_far
+from tests.simulation.events import is_approvable
 from tests.simulation.git import MAIN
 from tests.simulation.planning import BROKEN, HOOK, ref_of
 
@@ -62,10 +63,11 @@ def _mend_git(world, events):
 
 
 def _mend_stacks(world, events):
-    """One Stack for a folder, which follows Git and needs only Stacks before it."""
+    """One Stack for a folder in each cluster, which follows Git and needs only Stacks before it."""
     stacks, kept = world.cluster.stacks, {}
     for name, stack in sorted(stacks.items()):
-        if "deletionTimestamp" not in stack["metadata"] and kept.setdefault(name[0], name) != name:
+        place = name[0], is_far(name)
+        if "deletionTimestamp" not in stack["metadata"] and kept.setdefault(place, name) != name:
             events.delete_stack(name)
     for name in kept.values():
         spec = stacks[name]["spec"]
@@ -80,10 +82,11 @@ def _mend_stacks(world, events):
 
 def _unmark_leftovers(world):
     """As the error advises, for the objects of a Stack that is gone."""
-    for name, live in list(world.cluster.live.items()):
-        if live.owner and live.owner not in world.cluster.stacks:
-            world.log(f"EVENT take the mark of {live.owner} off {name}")
-            world.cluster.put_live(ref_of(name), live._replace(owner=""))
+    for cluster in (world.cluster, world.edge):
+        for name, live in list(cluster.live.items()):
+            if live.owner and live.owner not in world.cluster.stacks:
+                world.log(f"EVENT take the mark of {live.owner} off {name}")
+                cluster.put_live(ref_of(name), live._replace(owner=""))
 
 
 def _unsettled(world):
@@ -110,7 +113,8 @@ def _why_unsettled(world, name, stack):
     if not says_applied(stack) or stack["status"]["appliedRevision"] != world.git.head:
         return f"is not ready at the head: {ready}"
     folder = world.git.folder(world.git.head, stack["spec"]["source"]["path"])
-    left = [n for n, live in world.cluster.live.items() if live.owner == name and n not in folder]
+    objects = world.cluster_of(name).live
+    left = [n for n, live in objects.items() if live.owner == name and n not in folder]
     if why := f"it still has {left}" if left else world.checks.why_not_live(name, stack):
         return f"is ready, but {why}"
     return ""
@@ -119,7 +123,7 @@ def _why_unsettled(world, name, stack):
 def _without_outcome(world, pull):
     """Of each Stack that its comment names, and that has been there all along."""
     outcomes = dict(_OUTCOME.findall(pull.comment))
-    first, now = world.cluster.history[len(FOLDERS)], world.cluster.stacks
+    first, now = world.first_stacks, world.cluster.stacks
     for name in sorted({*(pull.said[-1].shown if pull.said else ()), *outcomes} & now.keys()):
         lasted = name in first and first[name]["metadata"]["uid"] == now[name]["metadata"]["uid"]
         if lasted and outcomes.get(name) not in ("Applied", "Not applied"):

@@ -2,6 +2,7 @@
 
 from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
 from tests.simulation.checks import condition
+from tests.simulation.edge import EDGE, is_far
 from tests.simulation.git import MAIN
 from tests.simulation.git_events import EDITS, FOLDERS, GitEvents
 from tests.simulation.planning import ref_of
@@ -22,7 +23,7 @@ _EVENTS = {
     "close_or_reopen": 3, "retarget": 2, "edit_stack": 7, "pin": 2, "depend": 1, "approve": 5,
     "sync": 1, "change_credential": 1, "replace_stack": 1, "delete_or_create_stack": 2,
     "edit_by_hand": 5, "break_hook": 3, "sicken": 1, "outage": 4, "single_error": 6,
-    "lose_signals": 1, "restart": 6,
+    "lose_signals": 1, "restart": 6, "edge_outage": 0,
 }  # fmt: skip
 # What makes some events, edits and settings more likely.
 _THEMES = (
@@ -45,6 +46,7 @@ class Events(GitEvents):
         }
         self._weights["push"] += 1
         self._weights["value"] += 1
+        self._weights["edge_outage"] = 12 * world.has_edge
 
     def happen(self):
         getattr(self, self._weighted(_EVENTS))()
@@ -58,6 +60,8 @@ class Events(GitEvents):
             source["ref"] = {"branch": MAIN}
         spec = {"source": source, "forge": {"gitea": {}}, "interval": "3m"}
         spec["serviceAccountName"] = f"account-{name[0]}"
+        if is_far(name):
+            spec["cluster"] = {"secretRef": {"name": EDGE}}
         for key in ("drift", "deletionPolicy", "review"):
             if self._random.random() < 0.4 and (value := self._random.choice(_SETTINGS[key])):
                 spec[key] = value
@@ -100,7 +104,7 @@ class Events(GitEvents):
         """A new Stack on the same path, and then the old one is destroyed."""
         if old := self._stack():
             self.edit(old, {"deletionPolicy": "destroy"})
-            self.create_stack(f"{old[0]}{next(self._numbers)}")
+            self.create_stack(f"{old.rstrip('0123456789')}{next(self._numbers)}")
             self._world.after(self._delay(0.1, 1, 20), lambda: self.delete_stack(old))
 
     def delete_or_create_stack(self):
@@ -123,12 +127,14 @@ class Events(GitEvents):
     # Live objects.
 
     def edit_by_hand(self):
-        if name := self._pick(self._cluster.live):
-            live = self._cluster.live[name]
+        far = self._world.has_edge and self._random.random() < 0.5
+        cluster = self._world.edge if far else self._cluster
+        if name := self._pick(cluster.live):
+            live = cluster.live[name]
             edited = live._replace(lines=(next(self._numbers), live.lines[1]), by_hand=True)
             edited = edited if self._random.random() < 0.7 else None
-            self._say(f"{'edit' if edited else 'delete'} {name} by hand")
-            self._cluster.put_live(ref_of(name), edited)
+            self._say(f"{'edit' if edited else 'delete'} {name} by hand{' in edge' * far}")
+            cluster.put_live(ref_of(name), edited)
 
     def break_hook(self):
         failing = [name for name in self._cluster.stacks if self._random.random() < 0.7]
@@ -150,6 +156,19 @@ class Events(GitEvents):
         self._world.count("outages")
         self._world.down.add(what)
         self._world.after(seconds, lambda: self._world.down.discard(what))
+
+    def edge_outage(self):
+        def turn(change):
+            change(EDGE)
+            if (process := self._world.process) and not process.stopped:  # as its probe does
+                for stack in sorted(process.locator.users):
+                    process.controller.request_replan(stack)
+
+        seconds = self._delay(1, 20, 120)
+        self._say(f"the second cluster is away for {seconds} s")
+        self._world.count("outages of the second cluster")
+        turn(self._world.down.add)
+        self._world.after(seconds, lambda: turn(self._world.down.discard))
 
     def single_error(self):
         kind = self._random.choice(("an error", "an error", "a bug", "a crash"))

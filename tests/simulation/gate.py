@@ -92,7 +92,7 @@ class Gate:
 
     def _is_restored(self, stack, plan):
         """Neither Git nor the Stack has changed, so the plan brings back what was applied."""
-        record = self._world.cluster.records.get(plan.stack.name)
+        record = self._world.cluster_of(plan.stack.name).records.get(plan.stack.name)
         path, manual = stack["spec"]["source"]["path"], stack["spec"].get("apply") == "manual"
         if manual or not (record and record.revision):
             return False

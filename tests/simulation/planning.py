@@ -102,7 +102,7 @@ def make_plan(client, stack, renderer, options):
     world.call("api", client.account)
     folder = renderer.render(world.git)
     landing = renderer.source.root.mirror.seen or 0  # a pinned Stack needs no fetch
-    planned = _plan(world, stack, folder, landing, options)
+    planned = _plan(client, stack, folder, landing, options)
     if not renderer.veiled:
         world.checks.planned(planned.plan)
     world.pause()
@@ -112,14 +112,14 @@ def make_plan(client, stack, renderer, options):
 def plan_destroy(client, stack, options):
     world = client.world
     world.call("api", client.account)
-    planned = _plan(world, stack, None, world.process.oldest_fetch, options)
+    planned = _plan(client, stack, None, world.process.oldest_fetch, options)
     world.checks.planned(planned.plan)
     world.pause()
     return planned
 
 
-def _plan(world, stack, folder, landing, options):
-    cluster, wanted = world.cluster, objects_in(folder or {})
+def _plan(client, stack, folder, landing, options):
+    world, cluster, wanted = client.world, client.reached, objects_in(folder or {})
     record = cluster.records.get(stack.name) or Record(stack, b"key")
     changes, errors, steps = [], [], []
     for name, lines in wanted.items():

@@ -18,6 +18,7 @@ from asbuilt.stacks import planner
 from tests.simulation import planning
 from tests.simulation.applying import Run
 from tests.simulation.cluster import WEBHOOK_SECRET, Access, Client, Watches, stack_id
+from tests.simulation.edge import Locator
 from tests.simulation.git import Mirror
 
 _SETTINGS = Settings("test", "asbuilt", cache=None)
@@ -93,12 +94,13 @@ class Process:
     def __init__(self, world, cache):
         """`cache` has the commits of each credential's mirror."""
         self._world, self.cache, self.mirrors = world, cache, []
-        self.queues, self.watches = Queues(world), Watches(world.cluster)
+        self.queues, self.watches = Queues(world), Watches(world)
         self.shown, self.signals = 0, set()  # how far its watch of Stacks is; changed objects
         self.stopped = self.deposed = self.killed = False
+        self.locator = Locator(world)
         access, term = Access(world), Term("leader", "", self._check)
         adapters = Adapters(
-            Client(world).guarded(term.check), access, access,
+            Client(world).guarded(term.check), access, self.locator,
             planner.StackPlanner(access, "test", ()), Run, self._open, self.watches,
             _Unmeasured(), _Unmeasured(), self.queues, self._clock, self._clock,
         )  # fmt: skip

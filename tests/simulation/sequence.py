@@ -7,6 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.simulation.checks import Violation
+from tests.simulation.edge import EDGE, FAR_STACKS
 from tests.simulation.ending import end
 from tests.simulation.events import FILES, FOLDERS, Events
 from tests.simulation.process import stand_ins
@@ -53,8 +54,9 @@ def summarize(seed):
 
 def _play(world, events):
     random = world.random
-    for name in FOLDERS:
+    for name in (*FOLDERS, *FAR_STACKS * world.has_edge):
         events.create_stack(name)
+    world.first_stacks = dict(world.cluster.stacks)
     if random.random() < 0.9:
         world.run_for(1)
     world.interrupt = events.happen
@@ -74,7 +76,7 @@ def _rest(world):
     """If nothing happens for a while, what each Stack says must be up to date."""
     interrupt, world.interrupt = world.interrupt, None
     world.run_for(_REST_SECONDS)
-    calm, writes = not (world.down or world.next_fault), world.writes
+    calm, writes = not (world.down - {EDGE} or world.next_fault), world.writes
     before = len(world.steps)
     world.run_for(3)
     if calm and world.writes == writes and not any("EVENT" in s[2] for s in world.steps[before:]):

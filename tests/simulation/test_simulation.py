@@ -10,6 +10,7 @@ import pytest
 
 from asbuilt.plan.model import Plan
 from asbuilt.review import merges
+from asbuilt.server.reconcile.neighbours import Neighbours
 from asbuilt.stacks.claims import Answer, Answers, Ownership
 from tests.simulation.sequence import simulate
 
@@ -25,6 +26,7 @@ def test_the_controller_keeps_its_promises(first):
         counts += result.counts
 
     exercised = ("objects deleted", "objects adopted", "deferrals", "holds", "merges", "restarts")
+    exercised += ("outages of the second cluster",)
     assert all(counts[each] >= 5 for each in exercised), counts
 
 
@@ -64,12 +66,17 @@ def an_owed_hook_is_no_change(patch):
     patch.setattr(Plan, "only_drift", without_hooks)
 
 
+def an_object_is_known_by_its_name_alone(patch):
+    patch.setattr(Neighbours, "share_cluster", lambda *_: Answer.YES)
+
+
 @pytest.mark.parametrize(
     ("take_out_a_fix", "finding"),
     [
         (a_stack_without_a_plan_wants_nothing, "which Git still wants"),
         (a_stack_that_the_comment_left_out_counts_as_pushed_to, "was reviewed at another head"),
         (an_owed_hook_is_no_change, "says that it is ready, but its hook has failed"),
+        (an_object_is_known_by_its_name_alone, "waits for a Stack of another cluster"),
     ],
 )
 def test_it_finds_a_fault_whose_fix_is_taken_out(take_out_a_fix, finding):

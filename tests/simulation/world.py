@@ -13,6 +13,7 @@ from asbuilt.git.errors import RemoteError
 from asbuilt.kube.errors import ApiError
 from tests.simulation.checks import Checks, Violation
 from tests.simulation.cluster import Cluster
+from tests.simulation.edge import is_far
 from tests.simulation.forge import Forge
 from tests.simulation.git import Remote
 from tests.simulation.process import Process
@@ -38,14 +39,18 @@ class World:
     def __init__(self, seed, files):
         self.random, self.now = random.Random(seed), 1000.0
         self.git, self.cluster, self.forge = Remote(files), Cluster(self), Forge(self)
+        self.edge, self.has_edge = Cluster(self), seed % 3 == 2
         self.checks = Checks(self)
-        self.process, self.cache = None, {}
+        self.process, self.cache, self.first_stacks = None, {}, {}
         self.steps, self.counts, self.writes = [], Counter(), 0
-        self.down = set()  # the API, the forge, Git, or one Stack's account
+        self.down = set()  # the API, the forge, Git, one Stack's account, or the second cluster
         self.next_fault = {}  # for one of the first three: after how many requests, and what
         self.losing_signals = False
         self.interrupt = None  # makes something happen in the middle of a job
         self._timers, self._order, self._depth = [], itertools.count(), 0
+
+    def cluster_of(self, stack):
+        return self.edge if is_far(stack) else self.cluster
 
     def log(self, text):
         self.steps.append((self.now, self._depth, text))
@@ -110,8 +115,8 @@ class World:
             process.show_stacks(process.shown + 1)
         elif choice == "objects":
             signals, process.signals = process.signals, set()
-            for ref in signals:
-                process.watches.tell(ref)
+            for each in sorted(signals, key=lambda each: (each[0] is self.edge, each[1])):
+                process.watches.tell(each)
         else:
             self.log(f"job: {choice}")
             self.count("jobs")

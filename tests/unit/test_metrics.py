@@ -8,7 +8,7 @@ import pytest
 
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.instances.members import Member, Place
-from asbuilt.instances.metrics import Metrics, Step
+from asbuilt.instances.metrics import Metrics, Reach, Step
 from asbuilt.instances.model import Instance
 from asbuilt.instances.usage import Usage, read_usage
 from asbuilt.kube.cluster import Reply
@@ -28,7 +28,7 @@ def fleet():
 
 @pytest.fixture
 def metrics(fleet):
-    metrics = Metrics(fleet)
+    metrics = Metrics(fleet, lambda: {SHOP: Reach("edge", True, False)})
     metrics.set_stack(SHOP, ready=True, url="https://bot:s3cret@git.example/a@b", path='a"\\\nb')
     return metrics
 
@@ -105,7 +105,7 @@ def test_promtool_accepts_every_metric_and_the_manual_lists_it(metrics, fleet):
     run("promtool", "check", "metrics", input=text, code=0)
     names = [line.split()[2] for line in text.splitlines() if line.startswith("# TYPE")]
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    assert len(names) == 16
+    assert len(names) == 18
     assert [name for name in names if f"`{name}`" not in manual] == []
 
 

@@ -38,6 +38,7 @@ IN_EDGE, AT_HOME = {"cluster": EDGE.for_status()}, {"appliedRevision": "abc"}
         ("edge", "edge-no-uid", "other", {}, YES),
         ("", "back-home", "shop", {}, YES),
         ("", "untried", "shop", {}, UNKNOWN),
+        ("", "untried", "shop", IN_EDGE, NO),
         ("untried", "", "shop", {}, UNKNOWN),
         # A cluster that is away, or a bad kubeconfig, stands in the way only in that cluster.
         ("", "silent", "shop", IN_EDGE, NO),

@@ -3,7 +3,7 @@
 from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import StackId
-from asbuilt.server.targets.clusters import Locator
+from asbuilt.server.targets.clusters import Locator, Sighting
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks.claims import Answer
 from asbuilt.stacks.cluster_id import ClusterId
@@ -32,12 +32,14 @@ class Neighbours:
     def _compare(self, asker: StackId, here: Target, other: StackResource, there: Target) -> Answer:
         ours = self._locator.last_seen(asker, here)
         theirs = self._locator.last_seen(other.id, there)
+        applied = ClusterId.stored(other.status)
+        if theirs is None and applied:  # anywhere else it would be held
+            theirs = Sighting(applied, answered=False)
         if not (ours and ours.answered and theirs):
             return Answer.UNKNOWN
         if theirs.answered and theirs.cluster.is_same_cluster(ours.cluster):
             return Answer.YES
         # It may come back to where it was applied: its move is held, or its cluster is away.
-        applied = ClusterId.stored(other.status)
         if applied and not applied.secret:
             own = self._locator.last_seen(other.id, there._replace(kubeconfig=""))
             applied = own.cluster if own else None
