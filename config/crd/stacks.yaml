@@ -373,7 +373,7 @@ spec:
                 - server
                 - uid
                 type: object
-                description: Where it was applied, if that is not the controller's cluster.
+                description: The other cluster in which it was applied, or is observed.
               pending:
                 properties:
                   revision:

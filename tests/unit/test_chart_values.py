@@ -63,6 +63,12 @@ def test_the_schema_and_the_defaults_name_the_same_values():
     compare(schema, yaml.safe_load((CHART / "values.yaml").read_text()))
 
 
+def test_an_allowed_login_plugin_is_one_argument():
+    [deployment] = rendered("Deployment", "allowExec[0]=shop=aws eks get-token")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert "--allow-exec=shop=aws eks get-token" in container["args"]
+
+
 def test_the_service_monitor_keeps_the_instances_labels():
     [monitor] = rendered("ServiceMonitor", "serviceMonitor.enabled=true")
     [service] = rendered("Service")

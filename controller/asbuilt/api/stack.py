@@ -233,7 +233,7 @@ class StackStatus(Model):
         description="Names the versions of the spec and input Secrets that were applied.",
     )
     cluster: AppliedCluster | None = Field(
-        default=None, description="Where it was applied, if that is not the controller's cluster."
+        default=None, description="The other cluster in which it was applied, or is observed."
     )
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
     last_sync: str | None = Field(
