@@ -116,14 +116,18 @@ def test_the_same_app_in_two_clusters(
 
 def test_a_kubeconfig_gives_its_own_users_rights_and_only_to_who_may_read_it(
     sandbox, start_controller, new_stack, new_namespace, repository, cluster, namespace, asbuilt,
-    eventually,
+    eventually, tmp_path,
 ):  # fmt: skip
     """Here the kubeconfigs lead back to the controller's own cluster, where it has all rights."""
     other, user = new_namespace(), new_admin(cluster, namespace, "user")
-    cluster.apply(kubeconfigs.secret(namespace, "edge", leading_to(sandbox, user)))
+    version = "client.authentication.k8s.io/v1"
+    answer = {"apiVersion": version, "kind": "ExecCredential", "status": user}
+    (login := tmp_path / "login.json").write_text(json.dumps(answer))
+    plugin = {"exec": {"apiVersion": version, "command": "cat", "args": [str(login)]}}
+    cluster.apply(kubeconfigs.secret(namespace, "edge", leading_to(sandbox, plugin)))
     unsafe = leading_to(sandbox, {"token": "CANARY", "tokenFile": "CANARY"})
     cluster.apply(kubeconfigs.secret(namespace, "unsafe", unsafe))
-    controller = start_controller("--allow-host=127.0.0.1")
+    controller = start_controller("--allow-host=127.0.0.1", f"--allow-exec={namespace}=cat {login}")
     files = {f"{name}/a.json": config_map(name) for name in ("own", "unsafe", "borrow", "plain")}
     repository.push(files | {"climb/a.json": config_map("new", other), "own/b.json": config_map()})
     own = new_stack(repository, "own", cluster=through("edge"))
@@ -134,6 +138,8 @@ def test_a_kubeconfig_gives_its_own_users_rights_and_only_to_who_may_read_it(
     refused = new_stack(repository, "unsafe", cluster=through("unsafe"))
     climb.wait("PlanFailed", saying=f"system:serviceaccount:{namespace}:user")
     foreign.wait("InvalidSettings", saying="edge does not exist")
+    cluster.apply(kubeconfigs.secret(other, "edge", leading_to(sandbox, plugin)))
+    foreign.wait("InvalidSettings", saying=f"--allow-exec '{other}=")
     refused.wait("InvalidSettings", saying="`tokenFile` names a file")
     body = reviewed(repository.propose({"unsafe/a.json": config_map("unsafe", a="1")}), "failure")
     assert "tokenFile" in body["body"]

@@ -1,6 +1,7 @@
 """`run`: the controller."""
 
 import re
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -69,6 +70,13 @@ def run(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     mirror: Mirrors = None,
+    allow_exec: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMESPACE=COMMAND",
+            help="A login plugin, with all its arguments, for kubeconfigs there. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Run the controller: comment on pull requests, apply what is merged, export metrics."""
     from asbuilt.core.hashing import digest
@@ -85,6 +93,7 @@ def run(
         raise InputError("--cluster-name takes up to 63 letters, digits and signs out of . _ - : /")
     hosts = host_list(allow_host)
     mirrors = mirror_pairs(mirror)
+    execs = tuple(map(_allowed_exec, allow_exec or ()))
     text = log_format is LogFormat.TEXT or (log_format is None and sys.stderr.isatty())
     logs.configure(log_level, as_json=not text)
     cluster = Cluster.connect(kubeconfig, context)
@@ -101,5 +110,22 @@ def run(
         allow_local_repos=allow_local_repos,
         git_timeout=git_timeout,
         mirrors=mirrors,
+        allowed_execs=execs,
     )
     serve(cluster, settings, listen)
+
+
+def _allowed_exec(text: str) -> tuple[str, tuple[str, ...]]:
+    namespace, _, line = text.partition("=")
+    try:
+        words = tuple(shlex.split(line))
+    except ValueError:
+        words = ()
+    if not (re.fullmatch("[a-z0-9-]+", namespace) and words):
+        raise InputError(
+            "--allow-exec takes a namespace and a whole command line, such as "
+            "'shop=aws eks get-token --cluster-name edge'"
+        )
+    if "/" in words[0] and not words[0].startswith("/"):
+        raise InputError("--allow-exec takes a program on PATH, or an absolute path")
+    return namespace, words

@@ -108,6 +108,11 @@ def test_a_safe_one_is_loaded(document, address):
     assert connect(content(document), REF, SETTINGS).address == address
 
 
+@pytest.mark.parametrize("value", ["login", "shop=", "=login", "*=login", "shop='a", "shop=./a"])
+def test_allow_exec_takes_a_namespace_and_a_command_line(asbuilt, value):
+    assert "--allow-exec takes" in asbuilt("run", "--allow-exec", value, code=2).err
+
+
 def test_only_known_fields_of_the_chosen_context_reach_the_loader():
     document = kubeconfig(
         plugin(*LOGIN, installHint="CANARY", interactiveMode="Always") | {"future": "CANARY"},
