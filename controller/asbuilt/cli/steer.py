@@ -24,10 +24,21 @@ def approve(
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    stack_set: Annotated[
+        str | None,
+        typer.Option("--set", metavar="NAME", help="Approve what this StackSet would remove."),
+    ] = None,
 ) -> None:
     """Show a plan that is held, or whose deletes are deferred, and let exactly that through."""
+    from asbuilt.cli.approve_set import approve_set
     from asbuilt.client import steering
+    from asbuilt.kube.cluster import Cluster
 
+    if stack_set is not None:
+        if stack:
+            raise InputError("give either --set or --stack")
+        approve_set(Cluster.connect(kubeconfig, context), stack_set, namespace, digest, yes=yes)
+        return
     cluster, found = _find(stack, namespace, kubeconfig, context)
     found = steering.refresh(cluster, found, _ANSWER_SECONDS)
     plan = steering.awaiting_approval(found)

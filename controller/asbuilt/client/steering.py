@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import SetResource
 from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef, dig
@@ -16,6 +18,7 @@ from asbuilt.kube.watch import Watch
 from asbuilt.record import store
 from asbuilt.record.model import is_commit
 
+Steered = TypeVar("Steered", StackResource, SetResource)
 _MANAGER = "asbuilt-steer"
 _AUTHENTICATION = "authentication.k8s.io/v1"
 
@@ -41,15 +44,15 @@ def find(cluster: Cluster, name: str | None, namespace: str | None) -> StackReso
     raise InputError(f"{problem} namespace {namespace}; --stack takes {', '.join(stacks)}")
 
 
-def change(cluster: Cluster, stack: StackResource, patch: Manifest) -> StackResource:
-    return StackResource.of(cluster.patch(stack.ref, patch, manager=_MANAGER).body)
+def change(cluster: Cluster, stack: Steered, patch: Manifest) -> Steered:
+    return stack.of(cluster.patch(stack.ref, patch, manager=_MANAGER).body)
 
 
 def annotate(cluster: Cluster, stack: StackResource, key: str, value: str) -> StackResource:
     return change(cluster, stack, {"metadata": {"annotations": {key: value}}})
 
 
-def approve(cluster: Cluster, stack: StackResource, digest: str) -> StackResource:
+def approve(cluster: Cluster, stack: Steered, digest: str) -> Steered:
     # One patch, so that an approval never stands beside the name of an earlier approver.
     marks = {APPROVE: digest, APPROVED_BY: _user_name(cluster)}
     return change(cluster, stack, {"metadata": {"uid": stack.uid, "annotations": marks}})
@@ -97,12 +100,12 @@ def is_applying(stack: StackResource) -> bool:
 
 
 def wait(
-    cluster: Cluster, stack: StackResource, reached: Callable[[StackResource], bool], timeout: float
-) -> StackResource:
-    found: list[StackResource | None] = []
+    cluster: Cluster, stack: Steered, reached: Callable[[Steered], bool], timeout: float
+) -> Steered:
+    found: list[Steered | None] = []
     done = threading.Event()
 
-    def on_change(_ref: ObjectRef, _old: StackResource | None, new: StackResource | None) -> None:
+    def on_change(_ref: ObjectRef, _old: Steered | None, new: Steered | None) -> None:
         if new is None or reached(new):
             found.append(new)
             done.set()
@@ -110,7 +113,7 @@ def wait(
     namespace, name = stack.id
     only = f"metadata.name={name}"
     watch = Watch(
-        cluster, STACK, StackResource.of, namespace=namespace, fields=only, on_change=on_change
+        cluster, stack.ref.type, stack.of, namespace=namespace, fields=only, on_change=on_change
     )
     deadline = time.monotonic() + timeout
     watch.start()
@@ -120,13 +123,13 @@ def wait(
             on_change(stack.ref, stack, None)
         if not done.wait(deadline - time.monotonic()):
             raise watch.error or TemporaryError(
-                f"no controller has answered for Stack {stack.id} in {timeout:g} s; the request "
-                "stands, so check that `asbuilt run` is running, for this Stack's shard"
+                f"no controller has answered for {stack.ref} in {timeout:g} s; the request "
+                "stands, so check that `asbuilt run` is running, for its shard"
             )
     finally:
         watch.stop()
     if found[0] is None:
-        raise StackGoneError(f"Stack {stack.id} has been deleted")
+        raise StackGoneError(f"{stack.ref} has been deleted")
     return found[0]
 
 
