@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asbuilt.cli.access import Offline, ReadOnly, access_level, connect
+from asbuilt.cli.access import NEEDS_RIGHTS, Offline, ReadOnly, access_level, connect, naming_rights
 from asbuilt.cli.expand import Flags, baseline_of, expansion_of, show_all
 from asbuilt.cli.options import (
     Base,
@@ -87,11 +87,11 @@ def diff(
     from asbuilt.plan.deployer import Rules
     from asbuilt.plan.planner import PlanOptions, make_plan
 
-    flags = Flags(expand, base, repository, destination)
+    access = access_level(read_only=read_only, offline=offline, helm_lookup=helm_lookup)
+    flags = Flags(expand, base, repository, destination, access)
     flags.check(base_alone=True)
     if expand and out:
         raise InputError("--out saves a plan for `apply`, and what --expand plans is never applied")
-    access = access_level(read_only=read_only, offline=offline, helm_lookup=helm_lookup)
     if access.limited and base is None:
         raise InputError(f"--{access} compares two commits; add --base, such as --base origin/main")
     if access.limited and out:
@@ -105,7 +105,8 @@ def diff(
         raise typer.Exit(_diff_expanded(cluster, renderer, flags, options, output))
     if base is not None:
         options = replace(options, baseline=baseline_of(renderer, base), rules=Rules())
-    plan = make_plan(cluster, stack_id, renderer, options).plan
+    with naming_rights(access):
+        plan = make_plan(cluster, stack_id, renderer, options).plan
     show(plan, output)
     if plan.errors:
         raise cannot_apply(plan)
@@ -126,6 +127,9 @@ def _diff_expanded(
     plans = [plan for plan, _ in plan_expanded(cluster, expansion, options)]
     blank = Plan(options.cluster_name, renderer.stack, options.revision, access=options.access)
     show_all(plans, expansion, view, blank)
+    said = (each.message for plan in plans for each in plan.warnings)
+    if not options.access.limited and any("is forbidden: User" in each for each in said):
+        print(f"note: {NEEDS_RIGHTS}", file=sys.stderr)
     if refused := next((plan for plan in plans if plan.errors), None):
         raise InputError(f"{refused.deployer or refused.stack} would fail: {refused.errors[0]}")
     return 0 if all(plan.empty for plan in plans) else 1

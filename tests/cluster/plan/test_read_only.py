@@ -1,5 +1,7 @@
 """Plans made as an account with only `view`, held against full plans of the same change."""
 
+import json
+import re
 import shutil
 
 import pytest
@@ -15,8 +17,10 @@ from asbuilt.render.renderer import Inputs, Renderer, Source
 from asbuilt.report.document import document
 from tests.support import manifests as m
 from tests.support.access import viewer
+from tests.support.deployers import HERE, application
 from tests.support.objects import ready_pods
 from tests.support.planning import actions, blueprint, chart, drift, warnings
+from tests.support.repositories import LocalRepository
 
 READS_LOGIN = m.web(envFrom=[{"secretRef": {"name": "login"}}])
 READS_SETTINGS = m.web(envFrom=[{"configMapRef": {"name": "settings"}}])
@@ -201,3 +205,23 @@ def test_a_group_that_is_named_after_a_sensitive_input(stack, change):
     plan = change.plan()
     assert plan.fates == {Fate.UNKNOWN: 1}
     assert "hunter" not in str(document(plan))
+
+
+def test_a_default_diff_names_the_rights_that_it_lacks(asbuilt, cluster, namespace, tmp_path):
+    kubeconfig = tmp_path / "kubeconfig"
+    kubeconfig.write_text(json.dumps(viewer(cluster, namespace).kubeconfig()))
+    repository = LocalRepository(tmp_path / "deploy")
+    repository.git("remote", "add", "origin", HERE)
+    app = application("shop", "shop", namespace)
+    base = repository.push({"cluster/shop.yaml": app, "shop/a.json": json.dumps(m.config_map())})
+    repository.push({"shop/web.json": json.dumps(m.web())})
+
+    for path, *flags in (("shop",), ("cluster", "--expand")):
+        diff = ("diff", repository.folder / path, "-n", namespace, "--kubeconfig", kubeconfig)
+        refusal = asbuilt(*diff, *flags, "--base", base, code=2).err
+        assert re.search(
+            r'cannot (get|patch) resource "(secrets|configmaps)".*--read-only', refusal
+        )
+        shown = asbuilt(*diff, *flags, "--base", base, "--read-only", code=1).out
+        assert "create Deployment" in shown
+        assert "Read-only: the server checked nothing" in shown
