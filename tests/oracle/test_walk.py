@@ -31,7 +31,7 @@ def test_a_false_rule_is_caught(sandbox, tmp_path, monkeypatch, verdict, complai
 def test_a_false_read_only_plan_is_caught(sandbox, tmp_path, monkeypatch):
     monkeypatch.setattr(estimates, "_merged", lambda intent, body, live: live)
 
-    with pytest.raises(AssertionError, match="read-only says None|went, announced as kept"):
+    with pytest.raises(AssertionError, match=r"read-only says None|went, announced as kept"):
         Walk(sandbox, tmp_path, 1).run(changes=10)
 
 

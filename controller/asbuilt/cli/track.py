@@ -99,6 +99,13 @@ def track(
             metavar="NAME", help="For objects that name none. With --folders, also like '{env}'."
         ),
     ] = None,
+    read_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--read-only/--no-read-only",
+            help="Grant only `view`, and plan without dry runs. It implies `--apply never`.",
+        ),
+    ] = None,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
@@ -120,7 +127,8 @@ def track(
     source: Manifest = {"url": url} | ({"path": path} if path else {})
     source |= {"ref": {"branch": branch}} if branch else {}
     spec: Manifest = {"source": source}
-    spec |= {"apply": ApplyName.NEVER.value} if expand else {}
+    spec |= {"apply": ApplyName.NEVER.value} if expand or read_only else {}
+    spec |= {} if read_only is None else {"readOnly": read_only}
     spec |= {} if expand is None else {"expand": expand}
     spec |= {"destination": destination} if destination else {}
     spec |= {"apply": apply.value} if apply else {}
@@ -154,14 +162,13 @@ def track(
             "warning: pull requests will get no comments; that needs --forge and --token-file",
             file=sys.stderr,
         )
-    if expand and not (role or earlier):
+    if doubt := _about_rights(stack_id, spec, role, is_new=not earlier):
+        print(f"warning: {doubt}", file=sys.stderr)
+    if "{" in (target_namespace or "") and not earlier:
         print(
-            f"warning: its account has rights in {stack_id.namespace} only, and what is deployed "
-            "elsewhere cannot be planned; give it more, as with --role cluster-admin",
+            f"warning: {tracking_sets.what_is_left(stack_id, 'view' if read_only else role)}",
             file=sys.stderr,
         )
-    if "{" in (target_namespace or "") and not earlier:
-        print(f"warning: {tracking_sets.what_is_left(stack_id, role)}", file=sys.stderr)
     if folders:
         objects[-1] = tracking_sets.as_set(objects[-1])
     if cluster is None:
@@ -181,6 +188,19 @@ def track(
         print("no controller runs yet; install the chart, or start `asbuilt run`")
     show = f"kubectl get stacksets,stacks -n {stack_id.namespace}" if folders else ""
     print(f"`{show or f'asbuilt status {where}'}` shows what the controller makes of this")
+
+
+def _about_rights(stack: StackId, given: Manifest, role: str | None, *, is_new: bool) -> str:
+    here = f"its account has rights in {stack.namespace} only, and what is deployed elsewhere"
+    if given.get("readOnly") and not is_new:
+        return "its account keeps the roles that it had; delete their bindings to leave only `view`"
+    if given.get("readOnly") is False and not (role or is_new):
+        return "its account gets no new role, and a full plan needs one; give it with --role"
+    if not (given.get("expand") and is_new):
+        return ""
+    if given.get("readOnly"):
+        return f"{here} is planned without its pods; bind it to `view` with a ClusterRoleBinding"
+    return "" if role else f"{here} cannot be planned; give it more, as with --role cluster-admin"
 
 
 def _confirm_repointing(kind: Kind, stack: StackId, changes: list[str], *, yes: bool) -> None:

@@ -21,7 +21,7 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 
 _RBAC = "rbac.authorization.k8s.io"
 _MANAGER = "asbuilt-track"
-_TRACKED = ("source", "forge", "apply", "interval", "expand", "targetNamespace")
+_TRACKED = ("source", "forge", "apply", "interval", "expand", "readOnly", "targetNamespace")
 
 
 class Earlier(NamedTuple):
@@ -88,6 +88,9 @@ def bundle(
             "a Stack that expands leaves the deploying to Flux or Argo CD, so it needs "
             "`--apply never`; to have asbuilt deploy, give `--no-expand`"
         )
+    if spec.get("readOnly"):
+        _check_read_only(spec, role)
+        role = "view"
     credentials = {**kept.secret, **secret}
     target = spec.get("targetNamespace") or namespace
     target = namespace if "{" in target else target  # a set's, which only its folders tell
@@ -108,6 +111,12 @@ def bundle(
     if role == "cluster-admin":  # within one namespace it would not be what its name says
         metadata = {"name": f"{namespace}:{account}-{role}"}
         bindings = [binding | {"kind": "ClusterRoleBinding", "metadata": metadata}]
+    if spec.get("readOnly") and (named := source.get("secretRef")):  # `view` reads no Secret
+        rule = {"apiGroups": [""], "resources": ["secrets"], "resourceNames": [named["name"]]}
+        called = f"{account}-{name}-git"
+        own = grant | {"roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": called}}
+        bindings.append(made(f"{_RBAC}/v1", "Role", called, rules=[rule | {"verbs": ["get"]}]))
+        bindings.append(made(f"{_RBAC}/v1", "RoleBinding", called, **own))
     data = {key: base64.b64encode(value).decode() for key, value in credentials.items()}
     return [
         made("v1", "ServiceAccount", account, automountServiceAccountToken=False),
@@ -121,7 +130,7 @@ def create(cluster: Cluster, objects: list[Manifest]) -> None:
     """Creates or updates all of them, or none if the server would refuse one."""
     target = objects[-1]["spec"].get("targetNamespace")
     namespaces = {target, *(each["metadata"].get("namespace") for each in objects)}
-    for role in (each["roleRef"]["name"] for each in objects if "roleRef" in each):
+    for role in (each["roleRef"]["name"] for each in objects if _binds(each, "ClusterRole")):
         if _is_missing(cluster, ObjectRef(_RBAC, "ClusterRole", "", role)):
             raise InputError(f"there is no ClusterRole {role}; name another with --role")
     for name in sorted(filter(None, namespaces)):
@@ -129,6 +138,8 @@ def create(cluster: Cluster, objects: list[Manifest]) -> None:
             cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
     for dry_run in (True, False):
         for each in objects:
+            if dry_run and _binds(each, "Role"):
+                continue  # the server looks for the Role, which no dry run has made
             try:
                 cluster.apply(each, dry_run=dry_run, manager=_MANAGER)
             except ApiError as error:
@@ -146,6 +157,22 @@ def has_forge(stack: Manifest) -> bool:
     if "forge" in spec:
         return "none" not in spec["forge"]
     return bool(infer_kind(source["url"]) and "secretRef" in source)
+
+
+def _binds(manifest: Manifest, kind: str) -> bool:
+    return bool(manifest.get("roleRef", {}).get("kind") == kind)
+
+
+def _check_read_only(spec: Manifest, role: str | None) -> None:
+    if spec.get("apply") != "never":
+        raise InputError(
+            "a read-only Stack applies nothing, so it needs `--apply never`; to have asbuilt "
+            "deploy, give `--no-read-only` and a --role"
+        )
+    if role not in (None, "view"):
+        raise InputError(
+            "a read-only Stack gets the role `view`; leave out --role, or give `--no-read-only`"
+        )
 
 
 def _is_missing(cluster: Cluster, ref: ObjectRef) -> bool:
