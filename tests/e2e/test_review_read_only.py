@@ -38,12 +38,12 @@ def test_a_read_only_stack_comments(
     stack = Stack(cluster, namespace, "shop")
     stack.wait("Observing", saying="matches")
 
-    pull = repository.open_pull("update", {"shop/web.json": json.dumps(m.web(image="web:2"))})
+    pull = repository.propose({"shop/web.json": json.dumps(m.web(image="web:2"))})
     body = comment(pull, pod)
     assert "1 instance restarts" in body
     assert "the server checked nothing" in body
     status(pull)
 
     stack.edit(inputsFrom=[{"secretRef": {"name": "login"}}])
-    stack.wait("Observing", saying="unknown")
+    stack.wait("Observing", saying="not known")
     comment(pull, "login cannot be read")

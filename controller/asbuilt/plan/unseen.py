@@ -4,13 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from asbuilt.core.errors import Notice
-from asbuilt.core.objects import HPA, POD, WORKLOADS, Manifest, ObjectRef, dig
+from asbuilt.core.objects import HPA, NAMESPACE, POD, WORKLOADS, Manifest, ObjectRef, dig
 from asbuilt.plan import fates, replacements, stand_ins
 from asbuilt.plan.deployer import Tool
-from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
+from asbuilt.plan.model import GENERATED, Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Step
 from asbuilt.plan.steps import scale_target
 from asbuilt.render.desired import DesiredObject
+
+_EMPTIED = "it is deleted, with whatever runs in it"
 
 
 def without_assumed_pods(
@@ -37,9 +39,24 @@ def without_assumed_pods(
     }
     for ref in sorted((rescaled & unread & steps.keys()) - {each.ref for each in workloads}):
         workloads.append(told(WorkloadChange(steps[ref].item.component, ref, None, None)))
+    workloads += (
+        WorkloadChange(
+            each.component, each.ref, None, 0, (_EMPTIED,), effect=Fate.UNKNOWN, pods_seen=False
+        )
+        for each in plan.objects
+        if each.ref in unread and each.ref.type == NAMESPACE and each.action is Action.DELETE
+    )
+
+    def named(ref: ObjectRef) -> ObjectRef:
+        """The base's render had a placeholder for what the real name is made from."""
+        made_up = ref in base and ("metadata", "name") in base[ref].unknown
+        return ref._replace(name=f"{ref.name.rpartition('-')[0]}-{GENERATED}") if made_up else ref
+
     unseen = {each.component for each in workloads if not each.pods_seen}
     return replace(
         plan,
+        objects=tuple(replace(each, ref=named(each.ref)) for each in plan.objects),
+        unread=tuple(map(named, plan.unread)),
         workloads=tuple(workloads),
         rollouts=tuple(each for each in plan.rollouts if each.ref not in unread),
         hooks=tuple(replace(h, instances=()) if h.component in unseen else h for h in plan.hooks),

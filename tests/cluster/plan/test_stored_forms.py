@@ -4,7 +4,9 @@ import random
 
 from asbuilt.core import fieldpath
 from asbuilt.core.live import substance
+from asbuilt.core.objects import WORKLOADS, StackId
 from asbuilt.plan.stored_forms import as_stored, spelt
+from asbuilt.render.renderer import Renderer, Source
 from tests.support import manifests as m
 
 FIELD = {"fieldRef": {"fieldPath": "metadata.name"}}
@@ -95,6 +97,16 @@ def test_objects_are_stored_as_estimated(cluster, namespace):
         # An older server writes `creationTimestamp: null` into templates.
         paths = fieldpath.differences(as_stored(manifest), real)
         assert not [fieldpath.show(p) for p in paths if p[-1] != "creationTimestamp"], name
+
+
+def test_real_workloads_are_stored_as_estimated(cluster, namespace, corpus):
+    sources = [Source(each, ".") for each in sorted(corpus.glob("*/after"))]
+    rendered = (Renderer(each, StackId(namespace, "real")).render() for each in sources)
+    workloads = [i.manifest for each in rendered for i in each.objects if i.ref.type in WORKLOADS]
+    assert workloads
+    for each in workloads:
+        manifest = m.edited(each, {"metadata.namespace": namespace})
+        assert as_stored(manifest) == substance(cluster.create(manifest, dry_run=True).body)
 
 
 def test_quantities_are_spelt_as_the_server_spells_them(cluster, namespace):

@@ -87,6 +87,9 @@ CASES = {
     "a custom resource": (
         [m.widget("a.example")], [m.widget("a.example", size=2)], ("unknown", None, None),
     ),
+    "a Namespace": (
+        [m.manifest("v1", "Namespace", "shop"), m.service()], [m.service()], ("unknown", None, 0),
+    ),
     "a kind without pods": (
         [m.widget("cert-manager.io")], [m.widget("cert-manager.io", size=2)], None,
     ),
