@@ -195,12 +195,12 @@ def test_a_group_that_is_named_after_a_sensitive_input(stack, change):
         stack.write_files(blueprint({"web": {"group": group}}, inputs=inputs))
 
     write("hunter2")
-    stack.apply()
+    assert stack.run(stack.planned()).ok
     change.begin()
     assert change.plan().empty
 
     write("hunter2", tag=2)
-    assert change.as_in_full().workloads[0].because == ("instance.image",)
+    assert change.as_in_full().fates == {Fate.RESTARTED: 1}
     write("hunter3")
     plan = change.plan()
     assert plan.fates == {Fate.UNKNOWN: 1}
