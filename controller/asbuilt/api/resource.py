@@ -54,6 +54,11 @@ class StackResource:
             annotations(manifest),
         )
 
+    @classmethod
+    def proposed(cls, manifest: Manifest) -> Self:
+        """For one that is only in Git, which is enough to plan it."""
+        return cls.of(as_made(manifest))
+
     @property
     def ref(self) -> ObjectRef:
         return ObjectRef(*STACK, *self.id)
@@ -62,6 +67,12 @@ class StackResource:
     def set(self) -> StackId | None:
         """The StackSet that it belongs to."""
         return StackId(self.id.namespace, name) if (name := self.labels.get(SET)) else None
+
+    @property
+    def keeper(self) -> StackId | None:
+        """The stack that has it among its own objects."""
+        namespace, _, name = self.annotations.get(marks.STACK, "").partition("/")
+        return StackId(namespace, name) if name else None
 
     @property
     def edition(self) -> tuple[str, int, bool, str]:
@@ -98,6 +109,12 @@ class StackResource:
 
     def condition(self, kind: str) -> Manifest:
         return condition_in(self.status, kind)
+
+
+def as_made(manifest: Manifest) -> Manifest:
+    """With what a server would add to a new object."""
+    made = {"uid": "", "creationTimestamp": "", "generation": 1}
+    return manifest | {"metadata": manifest["metadata"] | made}
 
 
 def condition_in(status: Manifest, kind: str) -> Manifest:

@@ -10,6 +10,7 @@ from asbuilt.core import marks
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK_SET, Manifest, ObjectRef, StackId, annotations, labels
 
+MADE_AFTER = "asbuilt.dev/made-after"  # on a Stack: the last commit that did not want it
 _READER_PREFIX = "set/"  # no Stack's name has a slash
 
 

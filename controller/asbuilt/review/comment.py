@@ -1,15 +1,17 @@
 """Writing to one pull request, so that what is stored and what was posted agree."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from asbuilt.core.objects import StackId
 from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.identity import RepositoryId
 from asbuilt.plan.review import steps
 from asbuilt.report import markdown
 from asbuilt.report.markdown import Section
 from asbuilt.report.outcome import Outcome, with_outcome
+from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey, Review, body_digest
 from asbuilt.review.store import ReviewStore
 from asbuilt.review.writer import CommentWriter
@@ -27,7 +29,12 @@ class Commenter(CommentWriter):
         self._store = store
 
     def post_plan(
-        self, pull: PullRequest, repository: RepositoryId, sections: Sequence[Section], body: str
+        self,
+        pull: PullRequest,
+        repository: RepositoryId,
+        sections: Sequence[Section],
+        body: str,
+        lives: Mapping[StackId, Life] | None = None,
     ) -> str | None:
         """The comment's URL; None if the pull request has closed meanwhile.
 
@@ -37,6 +44,7 @@ class Commenter(CommentWriter):
         """
         before = self.resolve_doubt()
         offered = {each.stack: steps(each.plan) if each.plan else {} for each in sections}
+        offered |= {stack: life.among(offered[stack]) for stack, life in (lives or {}).items()}
         offering = replace(before, repository=repository).offering(pull, offered, body)
         after = offering.decided(posted=True)
         if after != before:

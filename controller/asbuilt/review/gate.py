@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from asbuilt.plan.model import Plan
 from asbuilt.plan.review import Mode, Steps, hold_reasons
 from asbuilt.report.outcome import Coverage
+from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey
 
 
@@ -12,11 +13,12 @@ from asbuilt.review.model import PullKey
 class MergedPull:
     key: PullKey
     head: str
-    coverage: Coverage
+    coverage: Coverage = Coverage.MERGED_HEAD
     # What the comment showed of this stack; empty if it left the stack out. None where it says
     # nothing about the plan at hand: there was no review, or the stack is past this merge.
     shown: Steps | None = None
     removed: bool = False  # a force-push has taken it off the branch
+    life: Life | None = None  # what it was shown to do to the Stack itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Reviews:
     pulls: tuple[MergedPull, ...] = ()  # oldest first
     unreviewed: bool = False  # one of them had no review, as a direct push has none
     unknown: str = ""  # why this could not be found out
+    awaits: str = ""  # one of them edits or removes the Stack, and that has yet to happen
 
 
 def reasons(plan: Plan, reviews: Reviews, mode: Mode) -> tuple[str, ...]:

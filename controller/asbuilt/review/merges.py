@@ -15,6 +15,7 @@ from asbuilt.git.clone import Clone
 from asbuilt.git.errors import RemoteError
 from asbuilt.report.outcome import Coverage, Stage
 from asbuilt.review.gate import MergedPull, Reviews
+from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey, Review, StackReview
 
 _MOST_COMMITS = 100
@@ -93,6 +94,8 @@ class MergeHistory:
         entry = review.entries.get(span.stack)
         if entry and not entry.done and (entry.outcome or review.merge_commit):
             return True
+        if entry and not (entry.done or review.closed_at) and Life.of(entry.shown):
+            return True  # it need not touch any file of the stack
         if not (doubt and (entry or (span.applied and span.branch))):
             return False
         if review.merge_commit:
@@ -186,6 +189,10 @@ def _merged(pull: PullRequest, review: Review, place: _Place, span: Span) -> Mer
     # A comment speaks for the stacks that follow the base, and for each of them once.
     spoke = (entry.shown is not None or span.branch == pull.base) and not entry.done
     coverage = review.coverage(pull) if spoke or entry.done else Coverage.NOTHING
-    counts = spoke and coverage is not Coverage.NOTHING and place is not _Place.PASSED
+    life = None if entry.done else Life.of(entry.shown)
+    # An edit of the Stack arrives after the commit that asks for it.
+    counts = spoke and coverage is not Coverage.NOTHING and (place is not _Place.PASSED or life)
+    if life and life.unknown and coverage is Coverage.MERGED_HEAD:
+        counts = False  # nothing was promised, so it is judged as a push is
     shown = (entry.shown or {}) if counts else None
-    return MergedPull(review.key, pull.head, coverage, shown, removed=place is _Place.REMOVED)
+    return MergedPull(review.key, pull.head, coverage, shown, place is _Place.REMOVED, life)

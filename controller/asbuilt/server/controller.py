@@ -29,6 +29,7 @@ from asbuilt.server.reconcile.applying import Applying, NewRun
 from asbuilt.server.reconcile.background import Background, lane_of
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.job import StackJob
+from asbuilt.server.reconcile.keepers import Keepers
 from asbuilt.server.reconcile.neighbours import Neighbours
 from asbuilt.server.reconcile.peers import StackPeers
 from asbuilt.server.reconcile.planning import Planning
@@ -43,6 +44,7 @@ from asbuilt.server.runtime.leader import Term
 from asbuilt.server.runtime.queue import Clock, Queue, Queues
 from asbuilt.server.runtime.settings import Settings
 from asbuilt.server.sets.execute import SetExecutor
+from asbuilt.server.sets.gate import SetGate
 from asbuilt.server.sets.job import SetJob
 from asbuilt.server.sets.listing import Lister
 from asbuilt.server.sets.peers import PeersWithSets
@@ -130,6 +132,7 @@ class Controller:
             self.stacks, repositories, adapters.planner, adapters.access, self._polling.poll
         )
         self._peers = PeersWithSets(peers, self.sets, self.set_states, self.stacks, repositories)
+        self._keepers = Keepers(self.stacks, self.sets, self._claims, repositories, self.reviews)
         self._set_job: SetJob = self._new_set_job(adapters)
         self._stack_job: StackJob = self._new_stack_job(settings, term, adapters)
         self._pull_job: PullJob = self._new_pull_job(settings, term, adapters)
@@ -202,7 +205,7 @@ class Controller:
         background = Background(
             planning, applying, inboxes, use.queues, settings.workers, use.clock
         )
-        results = Results(self.stacks, repositories, polling, executor)
+        results = Results(self.stacks, repositories, polling, executor, self._claims)
         return StackJob(
             self.stacks, self.states, inboxes, repositories, polling, results, executor,
             background, status, use.clock,
@@ -215,11 +218,16 @@ class Controller:
         )  # fmt: skip
 
         def announce(name: StackId) -> None:
-            self._claims.publish(reader_id(name), None)  # deletes may be waiting for the set
+            claim = self._claims.of(reader_id(name)) if self.sets.own(name) else None
+            self._claims.publish(reader_id(name), claim)  # deletes may be waiting for the set
 
+        gate = SetGate(
+            self.stacks, self.states, self._claims, self._peers, self._keepers, self.repositories,
+            self.reviews, self._wake_pulls.tell,
+        )  # fmt: skip
         return SetJob(
             self.sets, self.stacks, self.set_states, lister, SetExecutor(use.cluster), use.cluster,
-            announce, use.clock,
+            announce, use.clock, gate,
         )  # fmt: skip
 
     def _new_pull_job(self, settings: Settings, term: Term, use: Adapters) -> PullJob:
@@ -229,7 +237,9 @@ class Controller:
             members, reviews, index, use.watches, use.metrics, self._wake_pulls.post, use.clock
         )
         replan = self._wake_stacks.request_replan
-        outcomes = Outcomes(self.stacks, self.states, repositories, reviews, use.metrics, replan)
+        outcomes = Outcomes(
+            self.stacks, self.states, repositories, reviews, use.metrics, replan, self._keepers
+        )
 
         def new_proposal() -> Proposal:
             return Proposal(use.planner, self._ask, lambda id_: use.metrics.step(Step.PLAN, id_))

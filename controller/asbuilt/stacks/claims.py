@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from asbuilt.api.set_resource import set_behind
-from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.core.objects import STACK, ObjectRef, StackId
 from asbuilt.stacks.rendering import Rendering
 
 
@@ -25,6 +25,8 @@ class Claim:
     recorded: frozenset[ObjectRef] = frozenset()
     rendering: Rendering | None = None  # None if it is not known what this came from
     uid: str = ""
+    removes: frozenset[ObjectRef] = frozenset()  # the Stacks that it is about to delete
+    takes_from: frozenset[str] = frozenset()  # the stacks that still mark something it wants
 
 
 class Peers(Protocol):
@@ -87,6 +89,15 @@ class Ownership(NamedTuple):
 Proposed = Mapping[StackId, frozenset[ObjectRef] | None]
 
 
+@dataclass(slots=True)
+class Turnover:
+    """In a pull request: the Stacks that it adds and removes."""
+
+    added: set[StackId] = field(default_factory=set)
+    removed: set[StackId] = field(default_factory=set)
+    clusters: dict[StackId, str] = field(default_factory=dict)  # by name, where they are known
+
+
 class Answers:
     """What one plan asked about the other stacks. Asked again, it gives the same answers.
 
@@ -101,15 +112,18 @@ class Answers:
         asker: StackId,
         proposed: Proposed | None = None,
         beside: Callable[[StackId], Answer] = lambda _: Answer.YES,
+        turnover: Turnover | None = None,
     ) -> None:
-        self._claims, self._peers, self._asker, self._beside = claims, peers, asker, beside
+        self._claims, self._peers, self._asker, self._located = claims, peers, asker, beside
+        self._turnover = turnover or Turnover()
+        self._removed: dict[StackId, bool] = {}
         self._proposed = {} if proposed is None else proposed
         self._wanted: dict[ObjectRef, Ownership] = {}
         self._dropped: dict[ObjectRef, Ownership] = {}
         self._behind: list[StackId] | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._wanted or self._dropped)
+        return bool(self._wanted or self._dropped or self._removed)
 
     def wanted(self, ref: ObjectRef) -> Ownership:
         """Whether another stack wants an object that the asker has dropped."""
@@ -119,6 +133,12 @@ class Answers:
         """Whether the stack that marks an object has let go of it."""
         return self._dropped.get(ref) or self._dropped.setdefault(ref, self._is_dropped(ref))
 
+    def removed(self, stack: StackId) -> bool:
+        """Whether its parent or its set is removing this Stack, which then holds on to nothing."""
+        if stack not in self._removed:
+            self._removed[stack] = self._is_removed(stack) and self._beside(stack) is Answer.YES
+        return self._removed[stack]
+
     @property
     def awaited(self) -> StackId | None:
         """A stack that may be letting go of an object that the asker wants."""
@@ -126,12 +146,17 @@ class Answers:
         return next((each.stack for each in unknown), None)
 
     def afresh(self) -> "Answers":
-        return Answers(self._claims, self._peers, self._asker, self._proposed, self._beside)
+        return self.given(self._turnover)
+
+    def given(self, turnover: Turnover) -> "Answers":
+        return Answers(
+            self._claims, self._peers, self._asker, self._proposed, self._located, turnover
+        )
 
     def outdated(self) -> bool:
         now = self.afresh()
         asked = ((now.wanted, self._wanted), (now.dropped, self._dropped))
-        return any(
+        return any(now.removed(stack) != said for stack, said in self._removed.items()) or any(
             ask(ref).answer != said.answer for ask, old in asked for ref, said in old.items()
         )
 
@@ -148,15 +173,15 @@ class Answers:
         claims = self._others(ref)
         proposing = [stack for stack, wanted in self._proposed.items() if ref in (wanted or ())]
         for stack in self._near({*claims, *proposing}):
-            if not (self._peers.applies(stack) and ref in self._wants(stack, claims)):
+            if not (self._applies(stack) and ref in self._wants(stack, claims)):
                 continue
             # Without the right, any tenant could keep another's objects by naming them.
             sure = self._is_current(stack) and self._beside(stack) is Answer.YES
-            if sure and self._peers.may_read(stack, ref) is Answer.YES:
+            if sure and self._may_read(stack, ref) is Answer.YES:
                 return Ownership(Answer.YES, stack)
             doubtful.append(stack)
-        for stack in filter(self._peers.applies, doubtful):
-            if self._peers.may_read(stack, ref) is not Answer.NO:
+        for stack in filter(self._applies, doubtful):
+            if self._may_read(stack, ref) is not Answer.NO:
                 return Ownership(Answer.UNKNOWN, stack)
         return Ownership(Answer.NO)
 
@@ -171,6 +196,25 @@ class Answers:
         unheard = (each for each in behind if not (c := self._claims.of(each)) or not c.rendering)
         doubtful = [each for each in keepers if each in behind] if holders else list(unheard)
         return Ownership(Answer.UNKNOWN, doubtful[0]) if doubtful else Ownership(Answer.NO)
+
+    def _is_removed(self, stack: StackId) -> bool:
+        ref = ObjectRef(*STACK, *stack)
+        keepers = self._claims.on(ref).values()
+        return stack in self._turnover.removed or any(ref in each.removes for each in keepers)
+
+    def _applies(self, stack: StackId) -> bool:
+        new = stack in self._turnover.added
+        return new or (self._peers.applies(stack) and not self._is_removed(stack))
+
+    def _may_read(self, stack: StackId, ref: ObjectRef) -> Answer:
+        """A new Stack's own plan fails if it may not."""
+        return Answer.YES if stack in self._turnover.added else self._peers.may_read(stack, ref)
+
+    def _beside(self, stack: StackId) -> Answer:
+        pair, clusters = (self._asker, stack), self._turnover.clusters
+        if self._turnover.added.isdisjoint(pair) or not all(each in clusters for each in pair):
+            return self._located(stack)
+        return Answer.YES if clusters[self._asker] == clusters[stack] else Answer.NO
 
     def _others(self, ref: ObjectRef) -> dict[StackId, Claim]:
         claims = self._claims.on(ref)
@@ -188,7 +232,7 @@ class Answers:
 
     def _sharers_behind(self) -> list[StackId]:
         if self._behind is None:
-            sharers = self._near(self._peers.sharing(self._asker))
+            sharers = self._near((*self._peers.sharing(self._asker), *self._turnover.added))
             self._behind = [each for each in sharers if not self._is_current(each)]
         return self._behind
 
@@ -200,4 +244,4 @@ class Answers:
 
 
 def _objects(claim: Claim | None) -> frozenset[ObjectRef]:
-    return claim.wanted | claim.recorded if claim else frozenset()
+    return claim.wanted | claim.recorded | claim.removes if claim else frozenset()

@@ -17,20 +17,35 @@ def needs(stack: StackResource | None) -> list[StackId]:
     return [StackId(each.namespace or home, each.name) for each in stack.spec.depends_on]
 
 
-def obstacle(stack: StackResource, revision: str, default_branch: str, lookup: Lookup) -> str:
-    """Why the stack must wait, if it must. Of another namespace, it tells no more than that."""
+def obstacle(
+    stack: StackResource,
+    revision: str,
+    default_branch: str,
+    lookup: Lookup,
+    concerns: Callable[[StackResource], bool] = lambda _: True,
+) -> str:
+    """Why the stack must wait, if it must. Of another namespace, it tells no more than that.
+
+    `concerns(other)` says whether a file of that Stack differs between its commit and `revision`.
+    """
     if cycle := _cycle(stack, lookup):
         shown = (str(each) if each.namespace == stack.id.namespace else "…" for each in cycle)
         return f"dependsOn goes in a circle, {' → '.join(shown)}; remove one of its links"
     for name in needs(stack):
         other = lookup(name)
         usable = other and not other.deleting and other.ready
-        if not (other and usable) or _lags(other, stack, revision, default_branch):
+        if not (other and usable) or _lags(other, stack, revision, default_branch, concerns):
             return f"waiting for Stack {name} to exist, be up to date and be ready"
     return ""
 
 
-def _lags(other: StackResource, stack: StackResource, revision: str, default_branch: str) -> bool:
+def _lags(
+    other: StackResource,
+    stack: StackResource,
+    revision: str,
+    default_branch: str,
+    concerns: Callable[[StackResource], bool],
+) -> bool:
     """Where both follow one branch, being ready at the commit before is not enough."""
     if isinstance(theirs := other.parsed, str):
         return True
@@ -40,10 +55,12 @@ def _lags(other: StackResource, stack: StackResource, revision: str, default_bra
 
     mine, their = followed(stack.spec), followed(theirs)
     same = other.repository == stack.repository and dict(mine) == dict(their)
-    follows = not (
-        theirs.pin or stack.spec.pin or theirs.suspend or theirs.apply is ApplyMode.NEVER
-    )
-    return same and follows and other.status.get("appliedRevision") != revision
+    if not same or stack.spec.pin or theirs.apply is ApplyMode.NEVER:
+        return False
+    if other.status.get("appliedRevision") == revision:
+        return False
+    # One that stands still holds back only what it has not tried. It may have been rolled back.
+    return concerns(other) if theirs.pin or theirs.suspend else True
 
 
 def _cycle(stack: StackResource, lookup: Lookup) -> list[StackId]:

@@ -35,12 +35,14 @@ class StackPlan:
     # With `expand`: a plan for each deployer with changes, and how far they are since a commit.
     parts: tuple[Plan, ...] = ()
     progress_since: Callable[[str], Progress] | None = field(default=None, repr=False)
+    takes_from: frozenset[str] = frozenset()  # the stacks that mark `contested`
 
     @classmethod
     def of(cls, planned: Planned, rendering: Rendering) -> Self:
         works = planned.components.values()
         live = {step.ref: step.live for step in planned.steps if step.live}
-        ours = ("", str(planned.plan.stack))
+        owners = {ref: annotations(each).get(marks.STACK, "") for ref, each in live.items()}
+        theirs = {r: o for r, o in owners.items() if o not in ("", str(planned.plan.stack))}
         return cls(
             planned.plan,
             rendering,
@@ -49,12 +51,11 @@ class StackPlan:
             {step.ref: work.desired.name for work in works for step in work.steps},
             frozenset(hook.ref for work in works for hook in work.desired.hooks),
             frozenset(live),
-            frozenset(
-                r for r, o in live.items() if annotations(o).get(marks.STACK, "") not in ours
-            ),
+            frozenset(theirs),
             frozenset(output.source for work in works for output in work.desired.outputs),
             frozenset(each.entry.ref for each in planned.removals if each.live and not each.change),
             work=planned,
+            takes_from=frozenset(theirs.values()),
         )
 
     @property

@@ -46,6 +46,7 @@ class Prepared:
     definition: StackDefinition
     settings: str
     inputs: Inputs = field(default_factory=Inputs, repr=False)
+    deployed: "Prepared | None" = None  # as it runs, where a pull request edits the definition
 
 
 class StackPlanner:
@@ -106,27 +107,33 @@ class StackPlanner:
         answers: Answers,
         earlier: Rendering | None = None,
     ) -> StackPlan:
-        """For a pull request, whose render sees no secret. `deployed` is the commit that runs."""
+        """For a pull request, whose render sees no secret. `deployed` is the commit that runs, or
+        empty if there is none to compare with."""
+        was, before = stack.deployed or stack, clone.mirror.tree(deployed) if deployed else tree
         with (
             self._renderer(stack, clone, tree, earlier, veiled=True) as renderer,
-            self._renderer(stack, clone, clone.mirror.tree(deployed), earlier, veiled=True) as old,
+            self._renderer(was, clone, before, earlier, veiled=True) as old,
         ):
             options = replace(
                 self._options(stack.definition, head, answers),
-                baseline=old,
+                baseline=old if deployed else None,
                 full=stack.definition.full,
             )
             if stack.definition.observed:
-                is_new = not (old.source.root / old.source.path.lstrip("/")).exists()
+                is_new = not (deployed and (old.source.root / old.source.path.lstrip("/")).exists())
                 options = replace(
                     options, rules=Rules(), baseline=None if is_new else old, untrusted=True
                 )
             planned = self._make(stack, clone, tree, renderer, options)
         files = renderer.files_read or FilesRead()
         found = StackPlan.of(planned, Rendering(head, head, stack.settings, files))
-        # These deletes are shown, since an answer may let them through with no further comment.
-        notices = (Notice("delete-deferred", each) for each in _doubts(found, answers).values())
-        return replace(found, plan=replace(found.plan, warnings=(*found.plan.warnings, *notices)))
+        return _with_doubts(found, answers)
+
+    def preview_destroy(self, definition: StackDefinition, answers: Answers) -> Plan:
+        """For a pull request that removes the Stack."""
+        if (found := self.plan_destroy(definition, answers)) is None:
+            return Plan(self._cluster_of(definition), definition.id, "")
+        return _with_doubts(found.with_deletes or found, answers).plan
 
     def plan_destroy(self, definition: StackDefinition, answers: Answers) -> StackPlan | None:
         """None if the stack has nothing on record."""
@@ -155,6 +162,7 @@ class StackPlanner:
             revision=revision,
             wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
             dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,
+            is_removed=answers.removed,
         )
 
     @contextlib.contextmanager
@@ -248,6 +256,12 @@ def _deferring(
 
     rest = make(replace(options, deferred_because=because))
     return replace(rest, deferred=(*doubts.values(),), with_deletes=whole, awaited=whole.awaited)
+
+
+def _with_doubts(found: StackPlan, answers: Answers) -> StackPlan:
+    """These deletes are shown, since an answer may let them through with no further comment."""
+    notices = (Notice("delete-deferred", each) for each in _doubts(found, answers).values())
+    return replace(found, plan=replace(found.plan, warnings=(*found.plan.warnings, *notices)))
 
 
 def _doubts(found: StackPlan, answers: Answers) -> dict[ObjectRef, str]:

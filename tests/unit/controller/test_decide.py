@@ -237,10 +237,14 @@ def test_conclude(outcome, reason, applied, stage):
     ],
 )
 def test_a_destroy_asks_what_any_delete_asks(found, metadata, expected, release):
-    decision = finalize.decide_destroy(StackState.of(resource(metadata=metadata)), found, NOW)
+    decision = finalize.decide_destroy(
+        StackState.of(resource(metadata=metadata)), found, Reviews(), NOW
+    )
     assert (gist(decision), decision.release) == (expected, release)
 
 
 def test_a_stack_with_deferred_deletes_keeps_its_finalizer():
-    state = finalize.decide_destroy(StackState.of(resource()), deferred(upgrade()), NOW).state
+    state = finalize.decide_destroy(
+        StackState.of(resource()), deferred(upgrade()), Reviews(), NOW
+    ).state
     assert not finalize.conclude_destroy(state, state.task, Outcome(), NOW).release

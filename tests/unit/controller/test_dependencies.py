@@ -14,9 +14,10 @@ def database(at="new", ready=True, generation=1, **spec):
     return resource("db", status=status, **spec)
 
 
-def waits(*others, **spec):
+def waits(*others, concerned=False, **spec):
     app = resource("app", **{"dependsOn": [{"name": "db"}]} | spec)
-    return obstacle(app, "new", "main", {each.id: each for each in (app, *others)}.get)
+    lookup = {each.id: each for each in (app, *others)}.get
+    return obstacle(app, "new", "main", lookup, lambda _: concerned)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,10 @@ def waits(*others, **spec):
         (database("old", pin="a" * 40), {}, False),
         (database("old", suspend=True), {}, False),
         (database("old", apply="never"), {}, False),
+        # It is ready only because it stays away from this commit.
+        (database("old", pin="a" * 40), {"concerned": True}, True),
+        (database("old", suspend=True), {"concerned": True}, True),
+        (database(suspend=True), {"concerned": True}, False),
     ],
 )
 def test_a_dependency_must_be_ready_and_on_one_branch_at_the_same_commit(other, own, expected):

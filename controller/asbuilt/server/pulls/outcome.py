@@ -7,13 +7,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import MADE_AFTER
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.report.outcome import Outcome, Stage
-from asbuilt.review.model import Review
+from asbuilt.review.life import Event, Life, shows
+from asbuilt.review.model import Review, StackReview
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls import removals
 from asbuilt.server.pulls.state import PullState
+from asbuilt.server.reconcile.keepers import Keepers
 from asbuilt.server.reconcile.state import StackStates
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.targets.stacks import StackIndex
@@ -30,7 +34,9 @@ class Outcomes:
         reviews: ReviewStore,
         metrics: Metrics,
         request_replan: Callable[[StackId], None],
+        keepers: Keepers,
     ) -> None:
+        self._keepers = keepers
         self._stacks, self._states, self._repositories = stacks, states, repositories
         self._reviews, self._metrics, self._request_replan = reviews, metrics, request_replan
 
@@ -38,10 +44,15 @@ class Outcomes:
         """What stacks have told, and what a stack that has stopped will not tell."""
         review = self._reviews.get(state.key)
         for outcome, done in state.told:
-            review = review.with_outcome(outcome, done=done)
+            entry = review.entries.get(outcome.stack, StackReview())
+            if not shows(entry.shown, Event.REMOVED):
+                review = review.with_outcome(outcome, done=done)
         for name, entry in review.entries.items():
-            stack = self._stacks.own(name)
-            if stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
+            stack, life = self._stacks.own(name), Life.of(entry.shown)
+            if life and life.event is Event.REMOVED:
+                if review.merge_commit and not entry.done:
+                    review = self._with_removal(review, name, life)
+            elif stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
                 is_last = stack.spec.apply is ApplyMode.NEVER and not stack.spec.expand
                 review = review.with_outcome(unsaid, done=is_last)
         self._reviews.put(review)
@@ -87,14 +98,28 @@ class Outcomes:
         """Whether the gate or a comment may still want it. `now` is the time of day."""
         present = [stack for stack in review.entries if self._stacks.own(stack)]
         stacks = {*present, *self._stacks.of_repository(review.repository)}
-        if not (stacks and review.closed_at):
-            return bool(stacks)
+        if not (stacks or self._keepers.have_sets(review)):
+            return False
+        if not review.closed_at:
+            return True
         unfinished = [stack for stack in present if not review.entries[stack].done]
         if review.merge_commit and unfinished:
             return True
         if now > review.closed_at + KEPT_SECONDS:
             return False
-        return not review.merge_commit or any(self._is_ahead(each, review) for each in stacks)
+        if any(
+            shows(each.shown, Event.ADDED) and not each.done for each in review.entries.values()
+        ):
+            return True
+        if not review.merge_commit or self._keepers.sets_before(review):
+            return True
+        return any(self._is_ahead(each, review) for each in stacks)
+
+    def _with_removal(self, review: Review, name: StackId, life: Life) -> Review:
+        stack, state, commit = self._stacks.get(name), self._states.get(name), review.merge_commit
+        stays = bool(stack and self._keepers.will_stay(stack, commit, life))
+        outcome, done = removals.told_of(name, stack, state and state.verdict, commit, stays=stays)
+        return review.with_outcome(outcome, done=done)
 
     def _is_ahead(self, name: StackId, review: Review) -> bool:
         """Whether the merge lies ahead of a stack, and may touch it."""
@@ -108,7 +133,8 @@ class Outcomes:
             return True
         if review.base and repository.branch_of(stack.spec) != review.base:
             return False
-        clone, applied = repository.clone, state.status.get("appliedRevision")
+        clone = repository.clone
+        applied = state.status.get("appliedRevision") or stack.annotations.get(MADE_AFTER)
         if not applied or self._has_passed(name, review.merge_commit):
             return False
         paths = (

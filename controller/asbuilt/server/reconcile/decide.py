@@ -32,6 +32,9 @@ def decide(
     now: float,
 ) -> Decision:
     """`dependencies` says why a change has to wait for other Stacks, if it has to."""
+    if reviews.awaits and not state.stack.approved:
+        verdict = Verdict(ReadyReason.WAITING, reviews.awaits).about(planned.plan)
+        return Decision(state.set_back(verdict, now))
     if planned.plan.errors:
         problems = tuple(map(str, planned.plan.errors))
         if planned.awaited:
@@ -55,6 +58,8 @@ def reject(
     now: float,
 ) -> Decision:
     """For a revision that has no plan to apply, perhaps only for want of a dependency."""
+    if reviews.awaits:
+        return Decision(state.set_back(Verdict(ReadyReason.WAITING, reviews.awaits), now))
     if dependencies and not _is_rollback(spec, state):
         return Decision(
             state.set_back(Verdict(ReadyReason.DEPENDENCY_NOT_READY, dependencies), now)
@@ -65,6 +70,12 @@ def reject(
     state = state.set_back(Verdict(ReadyReason.PLAN_FAILED, message, stalled=True), now)
     applies = spec.apply is not ApplyMode.NEVER and not spec.suspend
     return Decision(state, News(Stage.FAILED, reviews, problems) if applies else None)
+
+
+def holding(plan: Plan, reasons: tuple[str, ...]) -> Verdict:
+    command = f"asbuilt approve --stack {plan.stack.name} -n {plan.stack.namespace}"
+    message = f"{listed(reasons)}; `{command}` shows the plan, whose digest is {plan.digest}"
+    return Verdict(ReadyReason.HELD, message, stalled=True)
 
 
 def with_approval(state: StackState, planned: StackPlan) -> tuple[StackState, StackPlan]:
@@ -153,11 +164,8 @@ class _Case:
     def _hold(self) -> Decision | None:
         if self.plan.empty or self.is_approved or not (reasons := self._gate(self.planned)):
             return None
-        stack, digest = self.state.stack.id, self.plan.digest
-        command = f"asbuilt approve --stack {stack.name} -n {stack.namespace}"
-        message = f"{listed(reasons)}; `{command}` shows the plan, whose digest is {digest}"
-        held = self._leave(Verdict(ReadyReason.HELD, message, stalled=True))
-        news = News(Stage.HELD, self.reviews, reasons, digest=digest)
+        held = self._leave(holding(self.plan, reasons))
+        news = News(Stage.HELD, self.reviews, reasons, digest=self.plan.digest)
         return replace(held, news=news, withdraw_approval=True)
 
     def _gate(self, planned: StackPlan) -> tuple[str, ...]:

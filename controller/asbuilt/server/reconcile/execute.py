@@ -7,7 +7,7 @@ from dataclasses import replace
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import APPROVE, APPROVED_BY, FINALIZER, ApplyMode
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import NAMESPACE, SECRET, ObjectRef, StackId, dig
+from asbuilt.core.objects import NAMESPACE, SECRET, STACK, ObjectRef, StackId, dig
 from asbuilt.core.secret_data import data_of
 from asbuilt.git.signatures import Signers
 from asbuilt.instances.fleet import Instances
@@ -109,8 +109,12 @@ class Executor:
         wanted = planned.wanted | (head.wanted if isinstance(head, StackPlan) else frozenset())
         rendering = head.rendering if isinstance(head, StackPlan) else None
         record = planned.record
+        removes = _removed_stacks(stack, planned)
         self._claims.publish(
-            stack.id, Claim(wanted, frozenset(record.entries), rendering, stack.uid)
+            stack.id,
+            Claim(
+                wanted, frozenset(record.entries), rendering, stack.uid, removes, planned.takes_from
+            ),
         )
         owned = (ref for ref, entry in record.entries.items() if not entry.hook)
         awaited = {ref: exists for each in made.arrivals for ref, exists in each.seen.items()}
@@ -136,7 +140,8 @@ class Executor:
 
     def not_planned(self, stack: StackResource) -> None:
         """Even a plan that failed may have shown the others that it is not in their cluster."""
-        self._claims.publish(stack.id, self._claims.of(stack.id))
+        claim = self._claims.of(stack.id)
+        self._claims.publish(stack.id, claim and replace(claim, removes=frozenset()))
 
     def passed(self, state: StackState) -> StackState:
         """After a commit that left the stack as it was."""
@@ -212,3 +217,11 @@ class Executor:
             finalizers = [*others, FINALIZER] if present else others
             patch = {"resourceVersion": metadata["resourceVersion"], "finalizers": finalizers}
             self._cluster.patch(stack.ref, {"metadata": patch})
+
+
+def _removed_stacks(parent: StackResource, planned: StackPlan) -> frozenset[ObjectRef]:
+    """Deferred deletes count: a Stack whose folder has gone would keep its own delete waiting."""
+    whole, spec = planned.with_deletes or planned, parent.spec
+    if not parent.applies or spec.suspend or spec.cluster or whole.plan.errors:
+        return frozenset()
+    return frozenset(ref for ref in whole.deletes if ref.type == STACK)

@@ -6,8 +6,11 @@ from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
 from asbuilt.apply.model import Outcome
+from asbuilt.plan.review import differences
 from asbuilt.report import impact
-from asbuilt.server.reconcile.decide import with_approval
+from asbuilt.review import gate
+from asbuilt.review.gate import Reviews
+from asbuilt.server.reconcile.decide import holding, with_approval
 from asbuilt.server.reconcile.decision import Decision, deferring
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.tasks import ApplyTask
@@ -28,7 +31,10 @@ def why_orphaned(stack: StackResource, *, namespace_is_going: bool) -> str:
     return "the namespace is being deleted, which takes all that is in it" * namespace_is_going
 
 
-def decide_destroy(state: StackState, planned: StackPlan | None, now: float) -> Decision:
+def decide_destroy(
+    state: StackState, planned: StackPlan | None, reviews: Reviews, now: float
+) -> Decision:
+    """`reviews` are those of the merged pull requests that showed the Stack's removal."""
     if planned is None:
         return Decision(state, release=True)
     state, planned = with_approval(state, planned)
@@ -38,6 +44,10 @@ def decide_destroy(state: StackState, planned: StackPlan | None, now: float) -> 
     if planned.deferred and planned.plan.empty:
         verdict = Verdict(ReadyReason.WAITING, listed(planned.deferred))
         return Decision(state.settled(deferring(verdict, planned), now))
+    approved = state.approval and not differences(planned.plan, [state.approval.steps])
+    if not approved and (reasons := gate.reasons(planned.plan, reviews, state.stack.spec.review)):
+        verdict = holding(planned.plan, reasons).about(planned.plan)
+        return Decision(state.settled(verdict, now), withdraw_approval=True)
     verdict = Verdict(ReadyReason.DESTROYING, impact.counts(planned.plan))
     return Decision(replace(state, verdict=verdict, task=ApplyTask(state.stack, planned)))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.core.objects import STACK, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
@@ -38,7 +38,7 @@ class StackPeers:
 
     def is_current(self, stack: StackId, claim: Claim, asker: StackId) -> bool:
         found, theirs = self._stacks.own(stack), self._repositories.of(stack)
-        if not (found and theirs):
+        if not (found and theirs) or self._has_unborn(found, claim):
             return False
         try:
             if self.lags(found, theirs, asker) or not claim.rendering or claim.uid != found.uid:
@@ -47,6 +47,12 @@ class StackPeers:
             return not (edited or claim.rendering.touched(theirs.clone, theirs.head_of(found.spec)))
         except AsbuiltError:
             return False
+
+    def _has_unborn(self, parent: StackResource, claim: Claim) -> bool:
+        """Nobody knows yet what a Stack will want that its parent has still to create."""
+        names = (StackId(ref.namespace, ref.name) for ref in claim.wanted if ref.type == STACK)
+        here = parent.applies and not parent.spec.cluster
+        return here and not all(map(self._stacks.get, names))
 
     def may_read(self, stack: StackId, ref: ObjectRef) -> Answer:
         found = self._stacks.own(stack)

@@ -31,6 +31,8 @@ from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks import dependencies
+from asbuilt.stacks.claims import Claims
+from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.model import StackPlan
 
 _MOST_OBSERVED = 3000
@@ -38,8 +40,14 @@ _MOST_OBSERVED = 3000
 
 class Results:
     def __init__(
-        self, stacks: StackIndex, repositories: Repositories, polling: Polling, executor: Executor
+        self,
+        stacks: StackIndex,
+        repositories: Repositories,
+        polling: Polling,
+        executor: Executor,
+        claims: Claims,
     ) -> None:
+        self._claims = claims
         self._stacks, self._repositories = stacks, repositories
         self._polling, self._executor = polling, executor
 
@@ -114,10 +122,10 @@ class Results:
                     else ""
                 )
                 return reject(stack.spec, state, (message,), reviews, waits, now)
-            case PlanMade(planned) if stack.deleting or planned is None:
+            case PlanMade(planned, _, reviews) if stack.deleting or planned is None:
                 if elsewhere := moves.why_not_destroy(state):
                     return finalize.failed(state, elsewhere, now)
-                return finalize.decide_destroy(state, planned, now)
+                return finalize.decide_destroy(state, planned, reviews, now)
             case PlanMade(planned, _, reviews):
                 assert planned
                 waits = self._dependencies(stack, planned.plan.revision)
@@ -134,7 +142,15 @@ class Results:
     def _dependencies(self, stack: StackResource, revision: str) -> str:
         repository = self._repositories.of(stack.id)
         default_branch = repository.default_branch if repository else ""
-        return dependencies.obstacle(stack, revision, default_branch, self._stacks.get)
+
+        def concerns(other: StackResource) -> bool:
+            at = other.status.get("appliedRevision") or ""
+            if (paths := repository.clone.changed(at, revision) if repository else None) is None:
+                return True
+            read = claim.rendering if (claim := self._claims.of(other.id)) else None
+            return read.files.touches(paths) if read else StackDefinition.of(other).is_under(paths)
+
+        return dependencies.obstacle(stack, revision, default_branch, self._stacks.get, concerns)
 
 
 def _observed(stack: StackResource, planned: StackPlan) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from asbuilt.api.resource import StackResource
 from asbuilt.api.stack_set import SET
 from asbuilt.core.objects import StackId
 from asbuilt.server.reconcile.verdict import Verdict, listed
-from asbuilt.server.sets.removals import Judgement, judge
+from asbuilt.server.sets.removals import Findings, Judgement, held_message, judge
 from asbuilt.server.sets.state import Listing, SetState
 from asbuilt.stacks.sets.members import Member
 from asbuilt.stacks.sets.updates import is_in_line
@@ -28,6 +28,9 @@ def decide(
     listing: Listing,
     own: Sequence[StackResource],
     lookup: Callable[[StackId], StackResource | None],
+    examine: Callable[[SetState, Listing, Sequence[StackResource]], Findings] = lambda *_: (
+        Findings()
+    ),
 ) -> SetDecision:
     """`own` are the Stacks that carry the set's label, and `lookup` finds any Stack."""
     owner, members = state.owner, listing.wanted.members
@@ -45,8 +48,10 @@ def decide(
                 update.append(member)
     living = [each for each in own if not each.deleting]
     strays = [each for each in living if each.id.name not in members]
-    removals = judge(state, listing, strays, len(living))
-    if removals.held:  # with the new Stacks counted, the same change would look smaller
+    removals = judge(state, listing, strays, len(living), examine(state, listing, strays))
+    if (
+        removals.held or removals.reviews.unknown
+    ):  # with the new Stacks counted, the same change would look smaller
         create = []
     return SetDecision((*create,), (*update,), removals, (*problems,), (*unborn,))
 
@@ -59,11 +64,10 @@ def conclude(
     problems = [*decision.problems, *(each.message for each in failures)]
     if listing.outdated:
         return listing.outdated
-    if removals.held and removals.pending:
-        held = (
-            f"{removals.held}: {listed(removals.pending.stacks).replace(';', ',')}; if that is "
-            f"meant, run `asbuilt approve --set {owner.name} -n {owner.namespace}`"
-        )
+    if removals.reviews.unknown:
+        return Verdict(ReadyReason.FORGE_UNAVAILABLE, removals.reviews.unknown)
+    if removals.held:
+        held = held_message(owner, removals)
         return Verdict(ReadyReason.HELD, listed([held, *problems]), stalled=True)
     if problems:
         reason = ReadyReason.INVALID_SETTINGS if decision.problems else ReadyReason.APPLY_FAILED
@@ -72,6 +76,8 @@ def conclude(
     if decision.unborn or removals.remove:
         names = [*decision.unborn, *(each.id.name for each in removals.remove)]
         return Verdict(ReadyReason.APPLYING, f"changing {listed(names).replace(';', ',')}")
+    if removals.handing_over:
+        return Verdict(ReadyReason.WAITING, listed(removals.staying))
     count = len(listing.wanted.members)
     made = f"it has the {count} Stacks that it wants" if count > 1 else _few(count)
     return Verdict(ReadyReason.APPLIED, listed([made, *removals.staying]), ready=True)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
-from asbuilt.api.set_resource import SetResource
+from asbuilt.api.set_resource import MADE_AFTER, SetResource
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
@@ -48,7 +48,10 @@ class SetExecutor:
 
     def _create(self, owner: SetResource, member: Member) -> None:
         try:
-            self._cluster.create(in_line({}, member, owner.shard))
+            # By this the new Stack finds the merge that asked for it, and so passes the gate.
+            before = owner.status.get("appliedRevision")
+            noted = {"metadata": {"annotations": {MADE_AFTER: before}}} if before else {}
+            self._cluster.create(in_line(noted, member, owner.shard))
         except ApiError as error:
             live = self._cluster.get(member.resource.ref) if error.code == 409 else None
             if not (live and StackResource.of(live).set == owner.id):

@@ -14,6 +14,7 @@ from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.sets.decide import SetDecision, conclude, decide
 from asbuilt.server.sets.execute import SetExecutor
+from asbuilt.server.sets.gate import SetGate
 from asbuilt.server.sets.listing import Lister
 from asbuilt.server.sets.state import SetState, SetStates
 from asbuilt.server.sets.status import write_status
@@ -38,10 +39,11 @@ class SetJob:
         cluster: Cluster,
         announce: Callable[[StackId], None],
         clock: Clock,
+        gate: SetGate,
     ) -> None:
         self._sets, self._stacks, self._states = sets, stacks, states
         self._lister, self._executor, self._cluster = lister, executor, cluster
-        self._announce, self._clock = announce, clock
+        self._announce, self._clock, self._gate = announce, clock, gate
 
     def run(self, key: StackId) -> float | None:
         owner, before = self._sets.own(key), self._states.get(key)
@@ -54,6 +56,7 @@ class SetJob:
             before = SetState(owner, owner.status)
         state, verdict, decision = self._advance(owner, before)
         failed = bool(verdict and verdict.reason.is_trouble)
+        failed |= bool(decision and decision.removals.handing_over)  # no watch tells of its end
         try:
             if verdict:
                 own = self._stacks.of_set(key)
@@ -78,7 +81,9 @@ class SetJob:
         try:
             if (listing := self._lister.listing(owner, before)) is None:
                 return state, None, None
-            decision = decide(state, listing, self._stacks.of_set(owner.id), self._stacks.get)
+            own = self._stacks.of_set(owner.id)
+            decision = decide(state, listing, own, self._stacks.get, self._gate.examine)
+            self._gate.publish(state, listing, decision.removals)
             state = replace(state, listing=listing, born=not decision.unborn)
             failures = self._executor.carry_out(owner, decision)
             return state, conclude(owner.id, listing, decision, failures), decision
