@@ -59,7 +59,8 @@ def test_the_same_app_in_two_clusters(
     # One comment names each cluster's own pod.
     pull = repository.propose({"shop/web.json": deployment(image="registry.example/web:2")})
     body = reviewed(pull)["body"]
-    assert all(pod[-5:] in body for each in (cluster, edge) for pod in live_pods(each, namespace))
+    assert f"`{namespace}/far` on `edge`" in body
+    assert all(f"`{pod}`" in body for each in (cluster, edge) for pod in live_pods(each, namespace))
     merged = pull.merge()
     near.wait("Applied", merged), far.wait("Applied", merged)
 

@@ -58,7 +58,7 @@ Mirrors = Annotated[
 AllowedHosts = Annotated[
     list[str] | None,
     typer.Option(
-        "--allow-host", metavar="HOST", help="For remote bases, charts and images. Repeatable."
+        "--allow-host", metavar="HOST", help="For bases, charts, images, clusters. Repeatable."
     ),
 ]
 Repositories = Annotated[

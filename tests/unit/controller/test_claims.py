@@ -24,6 +24,7 @@ class Other:
     same_repository: bool = True
     applying: bool = True
     reads: Answer = YES
+    beside: Answer = YES  # in the same cluster
 
     def sharing(self, stack):
         return [B] * self.same_repository
@@ -43,7 +44,7 @@ class Other:
             claims.publish(
                 B, Claim(frozenset([X] * self.wants), frozenset([X] * self.holds), RENDERED)
             )
-        return Answers(claims, self, A, proposed)
+        return Answers(claims, self, A, proposed, lambda _: self.beside)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,10 @@ class Other:
         (Other(wants=True, current=False), UNKNOWN),
         (Other(wants=True, current=False, same_repository=False), UNKNOWN),
         (Other(wants=True, reads=UNKNOWN), UNKNOWN),
+        (Other(wants=True, beside=UNKNOWN), UNKNOWN),
         # Those that can keep nothing from being deleted.
+        (Other(wants=True, beside=NO), NO),
+        (Other(wants=None, reads=UNKNOWN, beside=NO), NO),
         (Other(wants=None, same_repository=False), NO),
         (Other(current=False, same_repository=False), NO),
         (Other(wants=True, reads=NO), NO),
@@ -75,6 +79,8 @@ def test_wanted(other, answer):
     ("other", "answer"),
     [
         (Other(holds=True), YES),
+        (Other(holds=True, beside=NO), NO),
+        (Other(holds=True, beside=UNKNOWN), UNKNOWN),
         (Other(holds=True, wants=True), NO),
         (Other(holds=True, wants=True, current=False), UNKNOWN),
         (Other(wants=None), UNKNOWN),
