@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One replica leads. Others wait to take over, and turn webhooks away meanwhile.
+# One replica leads. Others wait to take over, and pass webhooks on to it meanwhile.
 replicas: 1
 
 # The cluster's name in comments and commit statuses. Default: from the UID of kube-system.

@@ -35,18 +35,23 @@ def arrivals(planned: StackPlan, clone: Clone, reviews: Iterable[Review]) -> Ite
     since = functools.cache(planned.progress_since)
     for review in reviews:
         entry = review.entries.get(stack)
-        if not entry or entry.done or not clone.has_ancestor(revision, review.merge_commit):
+        if not entry or entry.done or not (before := _before(clone, review, revision)):
             continue
         try:
-            found = since(_before(clone, review))
+            found = since(before)
         except InputError:
             found = Progress({}, (str(stack),), {})
         outcome = _outcome(stack, review.merge_commit, found, shown_objects(entry.shown or {}))
         yield Arrival(review.key, outcome, found.seen if outcome.stage is Stage.WAITING else {})
 
 
-def _before(clone: Clone, review: Review) -> str:
-    """A commit without the pull request. After a rebase, the merge's parent has part of it."""
+def _before(clone: Clone, review: Review, revision: str) -> str | None:
+    """A commit without the pull request; None if `revision` does not have it yet."""
+    if not clone.has_ancestor(revision, review.merge_commit):
+        # GitLab can rebase at the merge, and then name only the head that it copied.
+        copied = clone.has_changes_of(revision, review.merge_commit)
+        return clone.mirror.merge_base(revision, review.merge_commit) if copied else None
+    # After a rebase, the merge's parent has part of it.
     parent = clone.mirror.parent(review.merge_commit) or review.merge_commit
     known = review.head and clone.find(review.head)
     return (clone.mirror.merge_base(parent, review.head) if known else None) or parent

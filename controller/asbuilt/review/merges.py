@@ -12,7 +12,7 @@ from cachetools import LRUCache, TTLCache
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.clone import Clone
-from asbuilt.git.errors import RemoteError
+from asbuilt.git.errors import MissingRefError, RemoteError
 from asbuilt.report.outcome import Coverage, Stage
 from asbuilt.review.gate import MergedPull, Reviews
 from asbuilt.review.life import Life
@@ -55,12 +55,15 @@ class MergeHistory:
     def since(self, span: Span, stored: Mapping[int, Review]) -> Reviews:
         """Raises while the forge cannot tell, so that a reviewed merge never passes as a push."""
         touching = self._touching(span)
-        found = {pull.number: (pull, _Place.NEW) for pull in reversed(touching) if pull}
+        found = {pull.number: (pull, _Place.NEW) for pull in reversed(touching.values()) if pull}
+        doubt = None in touching.values()
         for number, review in sorted(stored.items()):
-            if number not in found and self._may_matter(review, span, doubt=None in touching):
+            if number not in found and self._may_matter(review, span, doubt=doubt):
                 pull = self._pull(review, span.revision)
                 if (place := self._place(pull, review, span)) is not _Place.ELSEWHERE:
                     found[number] = pull, place
+                if place is _Place.NEW:
+                    touching |= self._rebased_at_merge(pull, touching, span)
         pulls = []
         for number, (pull, place) in found.items():
             review = stored.get(number) or Review(PullKey(self._forge.address, number))
@@ -69,24 +72,28 @@ class MergeHistory:
                 return Reviews(unknown=why)
             pulls.append(_merged(pull, review.at_head(pull.head), place, span))
         covered = {each.key.number for each in pulls if each.shown is not None}
-        return Reviews(tuple(pulls), any(not p or p.number not in covered for p in touching))
+        unreviewed = any(not each or each.number not in covered for each in touching.values())
+        return Reviews(tuple(pulls), unreviewed)
 
-    def _touching(self, span: Span) -> list[PullRequest | None]:
-        """For each new commit that touches the stack, newest first: its pull request, if any."""
+    def _touching(self, span: Span) -> dict[str, PullRequest | None]:
+        """For each new commit that touches the stack, newest first: its pull request, if any.
+
+        The empty key stands for commits that cannot be listed.
+        """
         if span.applied == span.revision:
-            return []
+            return {}
         if not self._clone.has_ancestor(span.revision, span.applied):
-            return [None]
+            return {"": None}
         mirror = self._clone.mirror
         commits = mirror.first_parents(span.applied, span.revision, _MOST_COMMITS)
-        found: list[PullRequest | None] = [None] * (len(commits) == _MOST_COMMITS)
+        found: dict[str, PullRequest | None] = {"": None} if len(commits) == _MOST_COMMITS else {}
         last: PullRequest | None = None
         for commit, parent in zip(commits, (*commits[1:], span.applied), strict=True):
             merged = [each for each in self._pulls_of(commit) if span.branch in ("", each.base)]
             last = merged[0] if merged else last
             if span.touches(mirror.changed(parent, commit)):
                 # Of a rebase, the forge may know only the newest commit.
-                found.append(last if last and (merged or self._rebased(last, commit)) else None)
+                found[commit] = last if last and (merged or self._rebased(last, commit)) else None
         return found
 
     def _may_matter(self, review: Review, span: Span, *, doubt: bool) -> bool:
@@ -162,8 +169,20 @@ class MergeHistory:
 
         return not heads or any(span.touches(mirror.changed(fork_point(h), h)) for h in heads)
 
+    def _rebased_at_merge(
+        self, pull: PullRequest, touching: Mapping[str, PullRequest | None], span: Span
+    ) -> dict[str, PullRequest]:
+        """GitLab can copy its commits onto the branch, and then name only the old head."""
+        if pull.merge_commit != pull.head or self._clone.has_ancestor(span.revision, pull.head):
+            return {}
+        unclaimed = (commit for commit, by in touching.items() if commit and not by)
+        return {commit: pull for commit in unclaimed if self._rebased(pull, commit)}
+
     def _rebased(self, pull: PullRequest, commit: str) -> bool:
-        self._clone.ensure(pull.head, pull.head_ref)
+        try:
+            self._clone.ensure(pull.head, pull.head_ref)
+        except MissingRefError:  # GitLab drops it after 14 days; waiting would not bring it back
+            return False
         return self._clone.mirror.is_copied_from(commit, pull.head, self._forge.commit_count(pull))
 
     def _pulls_of(self, commit: str) -> list[PullRequest]:

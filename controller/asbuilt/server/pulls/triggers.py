@@ -8,6 +8,7 @@ from asbuilt.core.objects import StackId
 from asbuilt.report.outcome import Outcome
 from asbuilt.review.model import PullKey
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls import merge_queue
 from asbuilt.server.pulls.state import Message, PullIndex, Recheck, Replan, Told
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.repositories.registry import Repositories
@@ -76,8 +77,10 @@ class PullTriggers:
             each.refs.branches if each.refs else {} for each in (before, repository.fetched)
         )
         recovered = before.error is not repository.fetched.error
+        queued = merge_queue.entries(repository.fetched) - merge_queue.entries(before)
+        numbers = {each.number for each in queued}
         for number, pull in (repository.listed.pulls or {}).items():
-            if recovered or old.get(pull.base) != new.get(pull.base):
+            if recovered or number in numbers or old.get(pull.base) != new.get(pull.base):
                 self._inboxes.post(PullKey(repository.project, number))
 
     def listed(self, repository: Repository, before: Listed) -> None:

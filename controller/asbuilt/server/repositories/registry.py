@@ -29,7 +29,7 @@ class Repositories:
 
     def __init__(self, open_repository: Opener) -> None:
         self._open = open_repository
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._by_key: dict[str, Repository] = {}
         self._keys: dict[StackId, str] = {}
         self._users: dict[Repository, dict[StackId, User]] = {}
@@ -59,14 +59,16 @@ class Repositories:
                     action(stack)
 
     def attach(self, stack: StackResource, secret: SecretData) -> tuple[Repository, bool]:
-        """Also whether it has to be polled now. A new credential starts from an empty mirror."""
-        key = repository_key(stack.spec, secret)
-        if self._keys.get(stack.id, key) != key:
-            self.detach(stack.id)
+        """Also whether it has to be polled now. A new credential gets a mirror of its own."""
+        key, earlier = repository_key(stack.spec, secret), self.of(stack.id)
         user = User(stack.created, stack.interval, secret.get(WEBHOOK_SECRET, b""))
         with self._lock:
             if (repository := self._by_key.get(key)) is None:
                 repository = self._by_key[key] = self._open(key, stack.spec, secret)
+                if earlier and earlier.folder and earlier.url == repository.url:
+                    repository.clone.mirror.seed_from(earlier.clone.mirror)
+            if earlier is not repository:
+                self.detach(stack.id)
             users = self._users.setdefault(repository, {})
             sooner = all(user.interval < each.interval for each in users.values())
             self._keys[stack.id], users[stack.id] = key, user
