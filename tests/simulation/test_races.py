@@ -103,3 +103,28 @@ def test_a_hold_outlasts_a_reset_to_one_of_the_merges_own_commits(world):
     events.sync()
     world.run_for(30)
     assert (state_of(world).looked_at[0], state_of(world).verdict.reason) == (unseen, "Held")
+
+
+def test_a_held_stack_that_passed_a_merge_by_a_pin_comes_to_rest(world):
+    events = Events(world)
+    events.create_stack(NAME)
+    pull = commented_pull(world)
+    events.edit(NAME, {"pin": world.git.head, "review": "none"})
+    push(world, pull, f"{NAME}/conf-new")
+    world.webhook()
+    world.run_for(5)
+    events.merge(pull)
+    world.run_for(30)
+    events.edit(NAME, {"pin": world.git.head})
+    world.run_for(30)
+    files = {**world.git.files(world.git.head), f"{NAME}/conf-later": (1, 0)}
+    events.land(MAIN, world.git.commit(files, world.git.head), "push")
+    events.sync()
+    world.run_for(30)
+    events.edit(NAME, {"pin": None, "apply": "manual"})
+    world.run_for(30)
+
+    jobs = world.counts["jobs"]
+    world.run_for(30)
+    assert state_of(world).verdict.reason == "Held"
+    assert world.counts["jobs"] - jobs < 20

@@ -103,7 +103,7 @@ class ExpandingPlanner(StackPlanner):
         untrusted: bool = False,
     ) -> StackPlan:
         cluster = self._access.cluster(stack.definition.target)
-        name = self._cluster_of(stack.definition)
+        name = self.cluster_of(stack.definition)
         access = stack.definition.access
         options = PlanOptions(name, rendering.revision, untrusted=untrusted, access=access)
         options = replace(options, merged=access.limited and not untrusted)
@@ -119,7 +119,7 @@ class ExpandingPlanner(StackPlanner):
         cluster = self._access.cluster(stack.definition.target)
         with self._merged(stack, clone, rendering, base) as expansion:
             options = PlanOptions(
-                self._cluster_of(stack.definition),
+                self.cluster_of(stack.definition),
                 rendering.revision,
                 merged=True,
                 access=stack.definition.access,

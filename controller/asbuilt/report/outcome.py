@@ -83,9 +83,16 @@ def plan_lines(plan: str) -> tuple[str, ...]:
 
 
 def with_outcome(
-    body: str | None, outcome: Outcome, cluster: str, limit: int = DEFAULT_LIMIT
+    body: str | None,
+    outcome: Outcome,
+    cluster: str,
+    limit: int = DEFAULT_LIMIT,
+    elsewhere: str = "",
 ) -> str:
-    """The comment with one stack's outcome set. Other stacks' outcomes and the plan stay."""
+    """The comment with one stack's outcome set. Other stacks' outcomes and the plan stay.
+
+    `elsewhere` names the stack's cluster, if that is not the controller's `cluster`.
+    """
     body = "\n\n" + (body or "").replace("\r", "").replace(marker(cluster), "").strip()
     # Someone may have edited it, and GitLab would run a command of theirs as us.
     body = re.sub(r"(?m)^/", r"\\/", body)
@@ -93,11 +100,13 @@ def with_outcome(
         _RELEASED_OUTCOME.format(re.escape(quote(str(outcome.stack)))), "", body, flags=re.M
     )
     rows, body = stack_table.taken_from(body)
-    rows = stack_table.with_outcome(rows, str(outcome.stack), cell("<br>".join(_lines(outcome))))
+    said = cell("<br>".join(_lines(outcome)))
+    rows = stack_table.with_outcome(rows, str(outcome.stack), said, elsewhere)
     rows.sort(key=_urgency)
     title = found[0] if (found := _TITLE.match(body)) else ""
     rest = _with_applied_plan(body.removeprefix(title).rstrip(), outcome)
-    title = title or f"\n\n### After the merge, on cluster {code(cluster)}"
+    where = "" if elsewhere else f", on cluster {code(cluster)}"
+    title = title or f"\n\n### After the merge{where}"
 
     def top() -> str:
         return marker(cluster) + title + stack_table.after_the_merge(rows)

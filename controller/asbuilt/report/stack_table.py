@@ -72,10 +72,11 @@ def taken_from(body: str) -> tuple[list[Row], str]:
     return rows, before + after
 
 
-def with_outcome(rows: Sequence[Row], stack: str, outcome: str) -> list[Row]:
+def with_outcome(rows: Sequence[Row], stack: str, outcome: str, cluster: str = "") -> list[Row]:
     """A stack gets a row if it has none, as when the comment showed only its deployers."""
     name = code(stack)
-    own = next((row for row in rows if f"{row.stack} ".startswith(f"{name} ")), Row(name))
+    new = Row(f"{name} on {code(cluster)}" if cluster else name)
+    own = next((row for row in rows if f"{row.stack} ".startswith(f"{name} ")), new)
     return [*(row for row in rows if row is not own), own._replace(outcome=outcome)]
 
 

@@ -66,14 +66,16 @@ class Commenter(CommentWriter):
             self._store.put(said)
         return True
 
-    def post_outcomes(self, outcomes: Iterable[Outcome]) -> None:
+    def post_outcomes(self, outcomes: Iterable[Outcome], elsewhere: Mapping[StackId, str]) -> None:
+        """`elsewhere` names the cluster of each stack that is in another."""
         self.resolve_doubt()  # while the comment is still as it was offered
 
         def edit(forge: Forge) -> None:
             found = forge.find_comment(self._key.number, self._marker)
             body = found.body if found else ""
             for outcome in outcomes:
-                body = with_outcome(body, outcome, self._cluster, forge.comment_limit)
+                other = elsewhere.get(outcome.stack, "")
+                body = with_outcome(body, outcome, self._cluster, forge.comment_limit, other)
             forge.put_comment(self._key.number, self._marker, body)
 
         self.ask(edit)

@@ -83,11 +83,12 @@ class Proposal:
 
     def _preview(self, pull: PullRequest, candidate: Candidate, blank: Preview) -> Preview:
         stack, merge = candidate.definition.id, candidate.merge
+        cluster = self._planner.cluster_of(candidate.definition)
 
         def failed(why: str, *, unknown: bool = False, final: bool = False) -> Preview:
             unknown = unknown and self._retries
             why = f"not planned yet, and tried again soon: {why}" if unknown else why
-            section = Section(stack, None, (why,), pull.head, pull.base)
+            section = Section(stack, None, (why,), pull.head, pull.base, cluster=cluster)
             return replace(blank, section=section, unknown=unknown, final=final)
 
         if merge.conflict:
@@ -99,7 +100,8 @@ class Proposal:
         except Exception as error:
             why, own_files = describe(error), isinstance(error, InputError)
             if isinstance(error, ClusterAwayError) and not candidate.is_surely_touched:
-                unread = candidate.rendering is None
+                last = candidate.rendering
+                unread = last is None or last.touched(candidate.clone, merge.base)
                 return replace(failed(why, unknown=True) if unread else blank, only_maybe=unread)
             # A stack that fails with or without this pull request is not its concern.
             fails_anyway = why == candidate.error or (candidate.error and not own_files)

@@ -132,7 +132,7 @@ class StackPlanner:
     def preview_destroy(self, definition: StackDefinition, answers: Answers) -> Plan:
         """For a pull request that removes the Stack."""
         if (found := self.plan_destroy(definition, answers)) is None:
-            return Plan(self._cluster_of(definition), definition.id, "")
+            return Plan(self.cluster_of(definition), definition.id, "")
         return _with_doubts(found.with_deletes or found, answers).plan
 
     def plan_destroy(self, definition: StackDefinition, answers: Answers) -> StackPlan | None:
@@ -152,13 +152,13 @@ class StackPlanner:
     def _secrets(self, definition: StackDefinition) -> list[Manifest]:
         return [self._access.secret(definition.target, name) for name in definition.input_secrets]
 
-    def _cluster_of(self, definition: StackDefinition) -> str:
+    def cluster_of(self, definition: StackDefinition) -> str:
         """Another cluster goes by the name of its Secret."""
         return definition.target.kubeconfig or self._cluster_name
 
     def _options(self, definition: StackDefinition, revision: str, answers: Answers) -> PlanOptions:
         return PlanOptions(
-            cluster_name=self._cluster_of(definition),
+            cluster_name=self.cluster_of(definition),
             revision=revision,
             wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
             dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,

@@ -62,9 +62,10 @@ class Outcomes:
         entries = self._reviews.get(state.key).entries
         outcomes = {stack: each.outcome for stack, each in entries.items() if each.outcome}
         if due := [each for stack, each in outcomes.items() if state.posted.get(stack) != each]:
-            present = (each.stack for each in due if self._stacks.own(each.stack))
-            with self._metrics.step(Step.COMMENT, *present):
-                state.commenter.post_outcomes(due)
+            present = [stack for each in due if (stack := self._stacks.own(each.stack))]
+            elsewhere = {each.id: name for each in present if (name := _other_cluster(each))}
+            with self._metrics.step(Step.COMMENT, *(each.id for each in present)):
+                state.commenter.post_outcomes(due, elsewhere)
         state.posted = outcomes
 
     def close_removed(self, review: Review, fetched_since: float) -> None:
@@ -91,7 +92,11 @@ class Outcomes:
         for stack, entry in review.entries.items():
             told = entry.outcome
             unchecked = told and told.stage is Stage.WAITING and not told.details
-            if not entry.done and (unchecked or self._has_passed(stack, review.merge_commit)):
+            # One that is held or failing would only say so again, and so bring us back here.
+            state = self._states.get(stack)
+            stuck = told and state and state.verdict and state.verdict.stalled
+            passed = not stuck and self._has_passed(stack, review.merge_commit)
+            if not entry.done and (unchecked or passed):
                 self._request_replan(stack)
 
     def is_needed(self, review: Review, now: float) -> bool:
@@ -148,6 +153,11 @@ class Outcomes:
         state, repository = self._states.get(stack), self._repositories.of(stack)
         applied = state.status.get("appliedRevision") if state else ""
         return bool(repository and applied and repository.clone.has_ancestor(applied, commit))
+
+
+def _other_cluster(stack: StackResource) -> str:
+    spec = stack.parsed
+    return "" if isinstance(spec, str) or not spec.cluster else spec.cluster.secret_ref.name
 
 
 def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Outcome | None:

@@ -1,4 +1,4 @@
-"""What a pull request is told of a stack whose cluster is away."""
+"""What a pull request is told of a stack in another cluster."""
 
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from asbuilt.render.files_read import FilesRead
+from asbuilt.report.outcome import Outcome, Stage, with_outcome
 from asbuilt.review import status
 from asbuilt.review.affected import Candidate, Merge
 from asbuilt.review.proposal import Proposal
@@ -15,7 +16,7 @@ from asbuilt.stacks.planner import StackPlanner
 from asbuilt.stacks.rendering import Rendering
 from tests.support.plans import SHOP
 
-READ = Rendering("a", "a", "s", FilesRead(folders=frozenset({"shop", "base"})))
+READ = Rendering("base", "base", "s", FilesRead(folders=frozenset({"shop", "base"})))
 
 
 def away(target):
@@ -44,3 +45,9 @@ def test_it_is_named_unless_it_is_known_to_be_untouched(changed, rendering, stat
     conclusion = status.conclude([preview], "", touched=False)
     assert (conclusion.state, bool(preview.section)) == (state, bool(words))
     assert words in conclusion.words
+
+
+def test_an_outcome_with_no_plan_before_it_names_the_stacks_own_cluster():
+    body = with_outcome(None, Outcome(SHOP, Stage.APPLIED, "abc"), "hub", elsewhere="edge")
+    assert f"| `{SHOP}` on `edge` |" in body
+    assert "`hub`" not in body
