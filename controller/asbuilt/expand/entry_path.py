@@ -43,7 +43,7 @@ def rest(root: Rendered, taken: Collection[ObjectRef]) -> Renderable | None:
         return Failing(root.problems)
     if all(each.found.ref in taken for each in root.objects):
         return None
-    return _Without(root.renderer, taken)
+    return Without(root.renderer, taken)
 
 
 def _only_flux_reads(tree: Tree, path: Path) -> bool:
@@ -82,7 +82,7 @@ def _as_flux_builds(context: Context, path: Path) -> Draft:
 
 
 @dataclass(frozen=True, slots=True)
-class _Without:
+class Without:
     whole: Renderable
     taken: Collection[ObjectRef]
 

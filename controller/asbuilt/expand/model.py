@@ -12,6 +12,7 @@ from asbuilt.render.context import Context
 from asbuilt.render.desired import Revisions
 from asbuilt.render.draft import Draft
 from asbuilt.render.files_read import FilesRead
+from asbuilt.render.loaders import Drafter
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ class Recipe:
     outline: Callable[[], Outline | None] = field(default=lambda: None, repr=False)
     # The same recipe, where only fetched files tell its true `trigger` and `installation`.
     fetched: "Callable[[], Recipe] | None" = field(default=None, repr=False)
+    # In place of `draft`, for what can have several components, as a blueprint has.
+    drafter: Callable[[Context], Drafter] | None = field(default=None, repr=False)
 
     @classmethod
     def not_here(cls, why: str) -> Self:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from asbuilt.core import parallel
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import NAMESPACE, ObjectRef
+from asbuilt.expand.own_plans import is_stack, plan_stack
 from asbuilt.expand.renders import problems_of
 from asbuilt.expand.stacks import Expansion, Stack
 from asbuilt.kube.cluster import Cluster
@@ -27,12 +28,15 @@ def plan_expanded(
         if not (problems := stack.problems):
             own = replace(options, baseline=stack.base, expanded=True)
             # One that is deleted takes its objects along, before a successor can take them over.
-            if stack.head:
+            if stack.head or is_stack(stack):
                 own = replace(own, wanted_elsewhere=is_wanted)
             try:
-                planned = plan_deployed(
-                    cluster, stack.id, stack.deployer, stack.rules, stack.head, own
-                )
+                if is_stack(stack):
+                    planned = plan_stack(cluster, stack, expansion, own)
+                else:
+                    planned = plan_deployed(
+                        cluster, stack.id, stack.deployer, stack.rules, stack.head, own
+                    )
             except AsbuiltError as error:
                 problems = problems_of(error)
             else:

@@ -189,8 +189,11 @@ class Walk:
         )
         if not node.rendered:
             drafter = partial(RecipeDrafter, recipe, partial(self._others, node), node.secrets)
+            own = None if node.entry.twins else recipe.drafter
             stack = StackId(ref.namespace, ref.name)
-            node.rendered = renders.render(source, stack, ref, drafter, shared.around.settings)
+            node.rendered = renders.render(
+                source, stack, ref, own or drafter, shared.around.settings
+            )
             known.append(node.rendered)
         node.problems = node.rendered.problems
 

@@ -56,7 +56,7 @@ def plan_deployed(
     elif head and runs_charts and _renders_anew(planned, head, base, deployed):
         revision = live + 1 if rules.tool is Tool.FLUX_HELM else 1
         planned = make_plan(cluster, stack, ToolRender(head, rules, revision, True), options)
-    return replace(planned, plan=_when(planned.plan, rules))
+    return replace(planned, plan=when(planned.plan, rules))
 
 
 def unknown_plan(
@@ -124,7 +124,7 @@ def _is_overlooked(planned: Planned) -> bool:
     return not planned.plan.errors
 
 
-def _when(plan: Plan, rules: Rules) -> Plan:
+def when(plan: Plan, rules: Rules) -> Plan:
     """The plan as it follows from a merge, where the tool does not simply go ahead."""
     who = str(plan.deployer or plan.stack)
     if plan.empty and not rules.idle:

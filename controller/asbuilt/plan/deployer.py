@@ -10,6 +10,7 @@ class Tool(StrEnum):
     FLUX_KUSTOMIZATION = "Flux's kustomize-controller"
     FLUX_HELM = "Flux's helm-controller"
     ARGO_CD = "Argo CD"
+    ASBUILT = "asbuilt"  # where it has no record to go by, as for the Stacks of a set
     OTHER = "another tool"  # whichever has written the live objects
 
 
@@ -23,6 +24,7 @@ _MANAGERS = {
     Tool.FLUX_KUSTOMIZATION: "kustomize-controller",
     Tool.FLUX_HELM: "helm-controller",
     Tool.ARGO_CD: "argocd-controller",
+    Tool.ASBUILT: "asbuilt",
     Tool.OTHER: "kubectl",
 }
 

@@ -99,6 +99,8 @@ def kept_because(rules: Rules, live: Manifest, *, deployer_goes: bool) -> str:
             said = (f"{option}={choice}" for choice in ("false", "confirm"))
             mark = next((each for each in said if each.lower() in _sync_options(live)), "")
             mark = mark or "helm.sh/resource-policy: keep" * (kept_by_helm and deployer_goes)
+        case Tool.ASBUILT:
+            return removals.kept_because(live)
         case Tool.OTHER:
             return removals.marked_because(live)
     return f"it is marked {mark}" if mark else ""

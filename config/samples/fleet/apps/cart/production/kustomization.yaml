@@ -1,0 +1,2 @@
+resources: [../base]
+replicas: [{name: cart, count: 2}]
