@@ -61,7 +61,7 @@ class ExpandingPlanner(StackPlanner):
         *,
         reuse: bool = False,
     ) -> StackPlan:
-        if not stack.definition.expand:
+        if stack.unread or not stack.definition.expand:
             return super().plan(stack, clone, revision, answers, earlier, reuse=reuse)
         rendering = _Expanded(
             revision, revision, stack.settings, expires_at=time.monotonic() + _FRESH_SECONDS
@@ -87,7 +87,7 @@ class ExpandingPlanner(StackPlanner):
         answers: Answers,
         earlier: Rendering | None = None,
     ) -> StackPlan:
-        if not stack.definition.expand:
+        if stack.unread or not stack.definition.expand:
             return super().preview(stack, clone, tree, head, deployed, answers, earlier)
         with self._commits(stack, clone, tree, head, deployed) as commits:
             expansion = expand(commits, self._settings(stack, clone, veiled=True))

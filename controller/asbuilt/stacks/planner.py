@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from asbuilt.core.errors import InputError, Notice
+from asbuilt.core.access import AccessLevel
+from asbuilt.core.errors import InputError, Notice, Problem
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import CRD, NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
@@ -14,10 +16,13 @@ from asbuilt.core.secret_data import texts_of
 from asbuilt.core.urls import is_allowed
 from asbuilt.git.clone import Clone
 from asbuilt.kube.cluster import Cluster
+from asbuilt.kube.errors import ApiError
+from asbuilt.plan.deployed import unknown_plan
 from asbuilt.plan.deployer import Rules
 from asbuilt.plan.model import Plan
 from asbuilt.plan.planner import Planned, PlanOptions, make_plan, plan_destroy
 from asbuilt.record import store
+from asbuilt.record.model import Record
 from asbuilt.registry.verify import missing_images
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.renderer import Inputs, Renderer, RenderOptions, Source
@@ -46,6 +51,7 @@ class Prepared:
     definition: StackDefinition
     settings: str
     inputs: Inputs = field(default_factory=Inputs, repr=False)
+    unread: tuple[str, ...] = ()  # the input Secrets that a read-only account may not get
     deployed: "Prepared | None" = None  # as it runs, where a pull request edits the definition
 
 
@@ -69,7 +75,9 @@ class StackPlanner:
         secrets = self._secrets(definition)
         values = {key: text for secret in secrets for key, text in texts_of(secret).items()}
         inputs = Inputs(definition.input_files, values, definition.inputs, definition.input_texts)
-        return Prepared(definition, _settings(definition, secrets), inputs)
+        read = {secret["metadata"]["name"] for secret in secrets}
+        unread = tuple(name for name in definition.input_secrets if name not in read)
+        return Prepared(definition, _settings(definition, secrets), inputs, unread)
 
     def plan(
         self,
@@ -82,6 +90,8 @@ class StackPlanner:
         reuse: bool = False,
     ) -> StackPlan:
         """For a commit to be applied. With `reuse`, `earlier` may stand in for a new render."""
+        if stack.unread:
+            return self._unknown(stack, revision)
         tree = clone.mirror.tree(revision)
         same = earlier and earlier.settings == stack.settings
         with self._renderer(stack, clone, tree, earlier, reuse=bool(reuse and same)) as renderer:
@@ -95,7 +105,8 @@ class StackPlanner:
                 rendering = Rendering(revision, first, stack.settings, files, renderer)
                 return StackPlan.of(planned, rendering)
 
-            return _deferring(make, self._options(stack.definition, revision, answers), answers)
+            options = self._options(stack.definition, revision, answers)
+            return _deferring(make, replace(options, merged=options.access.limited), answers)
 
     def preview(
         self,
@@ -109,6 +120,8 @@ class StackPlanner:
     ) -> StackPlan:
         """For a pull request, whose render sees no secret. `deployed` is the commit that runs, or
         empty if there is none to compare with."""
+        if stack.unread:
+            return self._unknown(stack, head)
         was, before = stack.deployed or stack, clone.mirror.tree(deployed) if deployed else tree
         with (
             self._renderer(stack, clone, tree, earlier, veiled=True) as renderer,
@@ -139,7 +152,7 @@ class StackPlanner:
         """None if the stack has nothing on record."""
         self._access.check_exists(definition.target)
         cluster = self._access.cluster(definition.target)
-        if not store.stored_version(cluster, definition.id):
+        if definition.access.limited or not store.stored_version(cluster, definition.id):
             return None
 
         def make(options: PlanOptions) -> StackPlan:
@@ -150,7 +163,26 @@ class StackPlanner:
         return _deferring(make, self._options(definition, "", answers), answers)
 
     def _secrets(self, definition: StackDefinition) -> list[Manifest]:
-        return [self._access.secret(definition.target, name) for name in definition.input_secrets]
+        found = []
+        for name in definition.input_secrets:
+            try:
+                found.append(self._access.secret(definition.target, name))
+            except ApiError as error:
+                if error.code != 403 or not definition.access.limited:
+                    raise
+        return found
+
+    def _unknown(self, stack: Prepared, revision: str) -> StackPlan:
+        """Not even the names of such a Secret's inputs are known, so nothing can be rendered."""
+        definition = stack.definition
+        problems = (
+            Problem(f"the input Secret {name} cannot be read; let the account `get` it")
+            for name in stack.unread
+        )
+        plan = unknown_plan(self._cluster_of(definition), definition.id, None, problems, revision)
+        files = FilesRead(folders=frozenset({posixpath.normpath(definition.path.strip("/"))}))
+        rendering = Rendering(revision, revision, stack.settings, files)
+        return StackPlan(replace(plan, access=definition.access), rendering, Record(definition.id))
 
     def cluster_of(self, definition: StackDefinition) -> str:
         """Another cluster goes by the name of its Secret."""
@@ -160,6 +192,7 @@ class StackPlanner:
         return PlanOptions(
             cluster_name=self.cluster_of(definition),
             revision=revision,
+            access=definition.access,
             wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
             dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,
             is_removed=answers.removed,
@@ -192,7 +225,8 @@ class StackPlanner:
                 mirrors=self._mirrors,
                 target_namespace=definition.target_namespace,
             )
-            facts = functools.partial(access.facts, target)
+            offline = definition.access is AccessLevel.OFFLINE
+            facts = None if offline else functools.partial(access.facts, target)
             yield Renderer(source, definition.id, stack.inputs, facts, options, earlier=last)
 
     def _make(
@@ -265,7 +299,7 @@ def _with_doubts(found: StackPlan, answers: Answers) -> StackPlan:
 
 
 def _doubts(found: StackPlan, answers: Answers) -> dict[ObjectRef, str]:
-    if found.plan.foreign:  # the other tool waits for nobody
+    if found.plan.foreign or found.plan.access.limited:  # the other tool waits for nobody
         return {}
     recorded = sorted(found.deletes & found.record.entries.keys())
     return {ref: why for ref in recorded if (why := _doubt(ref, answers))}
