@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
+from asbuilt.api.resource import StackResource
 from asbuilt.forge.model import PullRequest
 from asbuilt.git.clone import Clone
 from asbuilt.git.mirror import MergeConflictError
+from asbuilt.review.life import Life
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.rendering import Rendering
 
@@ -47,9 +49,14 @@ class Candidate:
     rendering: Rendering | None = None  # its last
     error: str = ""  # why it has no plan of its own just now
     obstacle: str = ""  # why none can be tried for the pull request either
+    stack: StackResource | None = None  # what the definition came from, in the controller
+    life: Life | None = None  # what the pull request does to that Stack itself
+    was: StackDefinition | None = None  # where it edits the Stack
 
     @property
     def is_surely_touched(self) -> bool:
+        if self.life:
+            return True
         if self.rendering:
             touched = self.rendering.files.touches(self.merge.paths)
             return touched or (bool(self.error) and self.definition.is_under(self.merge.paths))

@@ -166,6 +166,7 @@ class Controller:
         old = self.sets.own(name)
         self.sets.put(name, new)
         self._wake_sets.set_changed(name, old, self.sets.own(name))
+        self._wake_pulls.set_changed(old, self.sets.own(name))
 
     def request_replan(self, stack: StackId) -> None:
         self._wake_stacks.request_replan(stack)
@@ -220,6 +221,7 @@ class Controller:
         def announce(name: StackId) -> None:
             claim = self._claims.of(reader_id(name)) if self.sets.own(name) else None
             self._claims.publish(reader_id(name), claim)  # deletes may be waiting for the set
+            self._wake_pulls.set_changed(None, self.sets.own(name))
 
         gate = SetGate(
             self.stacks, self.states, self._claims, self._peers, self._keepers, self.repositories,
@@ -232,7 +234,7 @@ class Controller:
 
     def _new_pull_job(self, settings: Settings, term: Term, use: Adapters) -> PullJob:
         repositories, reviews, index = self.repositories, self.reviews, self._pull_index
-        members = Members(self.stacks, self.states, repositories)
+        members = Members(self.stacks, self.states, repositories, self.sets)
         open_pulls = OpenPulls(
             members, reviews, index, use.watches, use.metrics, self._wake_pulls.post, use.clock
         )

@@ -35,6 +35,7 @@ def away(target):
 def test_it_is_named_unless_it_is_known_to_be_untouched(changed, rendering, state, words):
     planner = StackPlanner(SimpleNamespace(check_exists=away), "test", ())
     answers = SimpleNamespace(outdated=lambda: False)
+    answers.given = lambda _: answers
     proposal = Proposal(planner, lambda *_: answers, lambda _: nullcontext())
     definition = StackDefinition(SHOP, Target("shop", "asbuilt", "edge"), "shop")
     merge = Merge("base", "tree", (changed,))

@@ -4,22 +4,31 @@ from collections.abc import Iterator
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
+from asbuilt.api.set_resource import SetResource
 from asbuilt.core.errors import TemporaryError
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import PullRequest
 from asbuilt.review.affected import Candidate, Merge
+from asbuilt.review.family import Family, KnownSet
 from asbuilt.review.model import Review
 from asbuilt.server.reconcile.state import StackState, StackStates
 from asbuilt.server.reconcile.tasks import ApplyTask
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
+from asbuilt.server.targets.sets import SetIndex
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks.definition import StackDefinition
 
 
 class Members:
-    def __init__(self, stacks: StackIndex, states: StackStates, repositories: Repositories) -> None:
+    def __init__(
+        self, stacks: StackIndex, states: StackStates, repositories: Repositories, sets: SetIndex
+    ) -> None:
+        self._sets = sets
         self._stacks, self._states, self._repositories = stacks, states, repositories
+
+    def has(self, stack: StackId) -> bool:
+        return self._stacks.own(stack) is not None
 
     def are_starting(self, repositories: list[Repository]) -> bool:
         """Whether some Stack of the repository has yet to be looked at for the first time."""
@@ -77,8 +86,44 @@ class Members:
                 state.rendering if state else None,
                 state.error if state else "",
                 obstacle,
+                stack,
             )
         return found
+
+    def readers(self, base: str, repositories: list[Repository]) -> list[StackResource]:
+        """The sets that list the folders of `base`, and may see the pull requests."""
+        found = []
+        for _, reader in self._listing(repositories):
+            own = self._repositories.of(reader.id)
+            sees = own and own in repositories and own.listed.pulls is not None
+            if own and sees and own.fetched.refs and own.branch_of(reader.spec) == base:
+                found.append(reader)
+        return found
+
+    def family(
+        self, pull: PullRequest, following: dict[StackId, Candidate], repositories: list[Repository]
+    ) -> Family:
+        reference = _reference([each for each in repositories if each.listed.pulls is not None])
+        readers = {each.id for each in self.readers(pull.base, repositories)}
+        sets = {}
+        for owner in (each for each in self._sets.all() if not isinstance(each.parsed, str)):
+            stacks = tuple(self._stacks.of_set(owner.id))
+            # One of its Stacks will do, as just after a start, when the set has yet to be attached.
+            ways = [(c.clone, c.merge) for s in stacks if (c := following.get(s.id))]
+            reader, reading = owner.reader, None
+            if (
+                reader
+                and owner.spec.generate.folders
+                and reference.branch_of(reader.spec) == pull.base
+            ):
+                own = self._repositories.of(reader.id) if reader.id in readers else None
+                if own and not ways:
+                    ways.append((own.clone, Merge.of(own.clone, _tip(own, pull.base), pull)))
+                reading = (
+                    next(iter(ways), None) if reader.repository == reference.id or own else None
+                )
+            sets[owner.id] = KnownSet(owner, stacks, reading)
+        return Family(pull.base, reference.default_branch, following, self._stacks.get, sets)
 
     def are_catching_up(self, candidates: list[Candidate]) -> bool:
         """Whether a stack is about to apply the base, whose changes a plan would show too."""
@@ -90,6 +135,14 @@ class Members:
             if applying or state.rendering.touched(each.clone, each.merge.base):
                 return True
         return False
+
+    def _listing(
+        self, repositories: list[Repository]
+    ) -> Iterator[tuple[SetResource, StackResource]]:
+        for repository in sorted({each.id for each in repositories}):
+            for owner in self._sets.of_repository(repository):
+                if owner.reader and owner.spec.generate.folders:
+                    yield owner, owner.reader
 
     def _of(
         self, repositories: list[Repository]

@@ -71,7 +71,8 @@ class MergeQueue:
             return True  # the queue has merged it
         affected = {stack: each for stack, each in candidates.items() if each.may_be_affected}
         touched = any(each.is_surely_touched for each in affected.values())
-        previews = self._new_proposal().previews(queued, affected)
+        family = self._members.family(queued, candidates, repositories)
+        previews = self._new_proposal().previews(queued, affected, family)
         conclusion = status.conclude(previews, url, touched=touched)
         state.commenter.set_status(queued, conclusion)
         return conclusion.state is not State.PENDING

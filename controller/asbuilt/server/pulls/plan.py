@@ -11,6 +11,8 @@ from asbuilt.plan.model import Action
 from asbuilt.report.markdown import Section
 from asbuilt.review import status
 from asbuilt.review.affected import Candidate
+from asbuilt.review.family import Family
+from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey
 from asbuilt.review.proposal import Preview
 from asbuilt.review.status import Conclusion
@@ -53,7 +55,8 @@ class OpenPulls:
         if self._members.are_starting(repositories):
             return now + _RECHECK_SECONDS
         stacks = self._members.following(pull.base, self._reviews.get(key), repositories)
-        if not stacks:  # a green status would pass a required check once it is retargeted
+        sources = [*stacks, *self._members.readers(pull.base, repositories)]
+        if not sources:  # a green status would pass a required check once it is retargeted
             self.close(key)
             return math.inf
         if pull.fork and not state.commenter.ask(lambda forge: forge.vouched(pull)):
@@ -62,15 +65,19 @@ class OpenPulls:
             return now + RESYNC_SECONDS
         candidates = self._members.candidates(pull, stacks, repositories)
         affected = {stack: each for stack, each in candidates.items() if each.may_be_affected}
-        if (until := self._waits_until(key, own, pull, candidates, now)) is not None:
+        family = self._members.family(pull, candidates, repositories)
+        if (until := self._waits_until(key, own, pull, family, now)) is not None:
             if own.waiting_since is not None and now >= own.waiting_since + RESYNC_SECONDS:
                 self._set_status(state, pull, status.LANDED, repositories)  # no forge lags so long
             return until
         self._index.set_affected(key, affected)  # first, so that no change during the plan is lost
-        check_after = min(_POLLS_PER_CHECK * min(each.interval for each in stacks), RESYNC_SECONDS)
+        check_after = min(_POLLS_PER_CHECK * min(each.interval for each in sources), RESYNC_SECONDS)
         if pull.updated != own.activity or now >= (own.checked_at or 0.0) + check_after:
             own.checked_at = None
-        previews = self._plan(state, own, pull, affected, repositories)
+        previews = self._plan(state, own, pull, affected, family, repositories)
+        self._index.set_affected(
+            key, {*affected, *(e.section.stack for e in previews if e.section)}
+        )
         if not self._comment(state, own, pull, previews, repositories[0]):
             return math.inf
         touched = any(each.is_surely_touched for each in affected.values())
@@ -91,12 +98,12 @@ class OpenPulls:
         key: PullKey,
         own: OpenState,
         pull: PullRequest,
-        candidates: dict[StackId, Candidate],
+        family: Family,
         now: float,
     ) -> float | None:
         review = self._reviews.get(key)
         # A forge calls it merged a moment after the base has its changes. Its comment must stay.
-        landed = review.exists and any(each.merge.landed for each in candidates.values())
+        landed = review.exists and any(each.landed for each in family.merges)
         if landed and review.has_outcomes:
             own.waiting_since = now if own.waiting_since is None else own.waiting_since
             return now + RESYNC_SECONDS
@@ -105,7 +112,7 @@ class OpenPulls:
             if now < own.waiting_since + _FORGE_LAG_SECONDS:
                 return own.waiting_since + _FORGE_LAG_SECONDS
         said = (pull.head, pull.base) == own.concluded or pull.head == review.head
-        affected = [each for each in candidates.values() if each.may_be_affected]
+        affected = [each for each in family.following.values() if each.may_be_affected]
         if not (landed or (said and self._members.are_catching_up(affected))):
             own.waiting_since = None
             return None
@@ -118,6 +125,7 @@ class OpenPulls:
         own: OpenState,
         pull: PullRequest,
         affected: dict[StackId, Candidate],
+        family: Family,
         repositories: list[Repository],
     ) -> list[Preview]:
         now, review = self._clock(), self._reviews.get(state.key)
@@ -133,7 +141,7 @@ class OpenPulls:
         with ThreadPoolExecutor(1, "status") as aside:  # so that planning need not wait for it
             if is_new and any(each.is_surely_touched for each in affected.values()):
                 aside.submit(self._set_status, state, pull, status.PLANNING, repositories)
-            previews = own.proposal.previews(pull, affected)
+            previews = own.proposal.previews(pull, affected, family)
         if not own.proposal.unsettled:
             own.failures = own.failures.reset()
         elif retrying:
@@ -164,10 +172,15 @@ class OpenPulls:
         if gist == own.gist and body != own.body and now < own.posted_at + _CHURN_SECONDS:
             body = own.body
             own.churned.update(each.stack for each in sections)
-        with self._metrics.step(Step.COMMENT, *(each.stack for each in sections)):
+        lives = {each.section.stack: each.life for each in previews if each.section and each.life}
+        stored = {stack: Life.of(each.shown) for stack, each in review.entries.items()}
+        current &= all(stored.get(stack) == life for stack, life in lives.items())
+        with self._metrics.step(
+            Step.COMMENT, *filter(self._members.has, (e.stack for e in sections))
+        ):
             if body != own.body or not current:
                 own.body, own.gist = "", None  # after an error, only the forge knows
-                if (url := commenter.post_plan(pull, repository.id, sections, body)) is None:
+                if (url := commenter.post_plan(pull, repository.id, sections, body, lives)) is None:
                     return False
                 own.body, own.gist, own.url, own.posted_at = body, gist, url, now
             elif own.checked_at is None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.set_resource import SetResource
 from asbuilt.core.objects import StackId
 from asbuilt.report.outcome import Outcome
 from asbuilt.review.model import PullKey
@@ -72,6 +73,17 @@ class PullTriggers:
                 if review.merge_commit or review.has_outcomes or new is None:
                     self._inboxes.post(review.key, after=_BURST_SECONDS)
 
+    def set_changed(self, old: SetResource | None, new: SetResource | None) -> None:
+        """Open pull requests are planned with its spec, and merged ones wait for its progress."""
+        editions, commits = zip(*map(_set_progress, (old, new)), strict=True)
+        if editions[0] != editions[1]:
+            for key in (key for each in self._repositories.all() for key in _open(each)):
+                self._inboxes.post(key, after=_BURST_SECONDS)
+        if editions[0] != editions[1] or commits[0] != commits[1]:
+            for review in self._reviews.all():
+                if review.merge_commit:
+                    self._inboxes.post(review.key, after=_BURST_SECONDS)
+
     def fetched(self, repository: Repository, before: Fetched, _: Collection[StackId]) -> None:
         old, new = (
             each.refs.branches if each.refs else {} for each in (before, repository.fetched)
@@ -112,6 +124,10 @@ def _appearances(listed: Listed) -> dict[int, object]:
     return {number: (pull, pull.updated, by_head[pull.head]) for number, pull in pulls.items()}
 
 
+def _set_progress(owner: SetResource | None) -> tuple[object, object]:
+    return (owner.edition, owner.status.get("appliedRevision")) if owner else (None, None)
+
+
 def _grounds(state: StackState | None) -> object:
     """What decides whether, and how, a pull request is planned for this Stack."""
     if state is None:
@@ -127,4 +143,5 @@ def _progress(state: StackState | None) -> object:
         state.stack.edition,
         state.status.get("appliedRevision"),
         bool(state.rendering),
+        state.stack.deleting and state.verdict,
     )

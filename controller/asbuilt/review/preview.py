@@ -1,0 +1,134 @@
+"""Planning the merge result of a pull request for one stack."""
+
+import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from asbuilt.core.errors import InputError, Notice
+from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.forge.model import PullRequest
+from asbuilt.plan.model import Plan
+from asbuilt.plan.unknowns import with_unknown
+from asbuilt.report.section import Obstacle, Section
+from asbuilt.review.affected import Candidate
+from asbuilt.review.family import Finding
+from asbuilt.review.life import Event, Life
+from asbuilt.stacks import removal
+from asbuilt.stacks.claims import Answers
+from asbuilt.stacks.cluster_id import ClusterAwayError
+from asbuilt.stacks.definition import StackDefinition, Target
+from asbuilt.stacks.failures import describe, is_terminal
+from asbuilt.stacks.planner import StackPlanner
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a pull request does to one stack."""
+
+    basis: tuple[object, ...]  # all of Git and the definition that it was made from
+    section: Section | None  # None if the stack turns out not to be affected
+    answers: Answers
+    unknown: bool = False  # there is no plan, for a reason that may pass
+    final: bool = True  # planning again is of no use unless something changes
+    only_maybe: bool = False  # its cluster is away, and nobody knows which files it reads
+    life: Life | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Previewer:
+    planner: StackPlanner
+    timed: Callable[[StackId], AbstractContextManager[None]]
+    wanted: dict[StackId, frozenset[ObjectRef] | None]  # it notes here what each would want
+    retries: bool
+
+    def finding(self, pull: PullRequest, found: Finding, blank: Preview) -> Preview:
+        here = self.planner.cluster_of(StackDefinition(found.id, Target(found.id.namespace, "")))
+        section = Section(found.id, None, found.problems, pull.head, pull.base, cluster=here)
+        if found.unknown:
+            notice = Notice("not-followed", f"{found.id} is not planned: {found.unknown}")
+            plan = with_unknown(Plan(here, found.id, pull.head), None, "it is not planned", notice)
+            section = replace(section, plan=plan)
+        return replace(blank, section=section if found.unknown or found.problems else None)
+
+    def preview(self, pull: PullRequest, candidate: Candidate, blank: Preview) -> Preview:
+        stack, merge = candidate.definition.id, candidate.merge
+        cluster = self.planner.cluster_of(candidate.definition)
+
+        def failed(why: str, *, unknown: bool = False, final: bool = False) -> Preview:
+            unknown = unknown and self.retries
+            why = f"not planned yet, and tried again soon: {why}" if unknown else why
+            section = Section(stack, None, (why,), pull.head, pull.base, cluster=cluster)
+            return replace(blank, section=section, unknown=unknown, final=final)
+
+        if merge.conflict:
+            return failed(merge.conflict, final=True) if candidate.is_surely_touched else blank
+        if candidate.obstacle:
+            return failed(candidate.obstacle, unknown=True)
+        try:
+            section = self._section(pull, candidate, blank.answers)
+        except Exception as error:
+            why, own_files = describe(error), isinstance(error, InputError)
+            if isinstance(error, ClusterAwayError) and not candidate.is_surely_touched:
+                last = candidate.rendering
+                unread = last is None or last.touched(candidate.clone, merge.base)
+                return replace(failed(why, unknown=True) if unread else blank, only_maybe=unread)
+            # A stack that fails with or without this pull request is not its concern.
+            fails_anyway = why == candidate.error or (candidate.error and not own_files)
+            if fails_anyway and not candidate.is_surely_touched:
+                return replace(blank, final=own_files)
+            return failed(why, unknown=not is_terminal(error), final=own_files)
+        # A deployer can be unknown only for now, as when its chart's repository is away.
+        plan = section.plan if section and candidate.definition.expand else None
+        final = not ((plan and plan.unknown) or (section and section.problems))
+        return replace(blank, section=section, final=final)
+
+    def _section(self, pull: PullRequest, stack: Candidate, answers: Answers) -> Section | None:
+        definition, clone, merge = stack.definition, stack.clone, stack.merge
+        event = stack.life and stack.life.event
+        if event is Event.REMOVED:
+            return self._removal(pull, stack, answers)
+        is_applied = stack.applied and not definition.expand and clone.find(stack.applied)
+        deployed = stack.applied if is_applied else merge.base
+        # Placeholders for other Secrets would look like the deployed ones.
+        if (
+            event is Event.ADDED
+            or (stack.was or definition).input_secrets != definition.input_secrets
+        ):
+            deployed = ""
+        with contextlib.nullcontext() if event is Event.ADDED else self.timed(definition.id):
+            prepared = self.planner.prepare(definition)
+            if stack.was and deployed:
+                prepared = replace(prepared, deployed=self.planner.prepare(stack.was))
+            found = self.planner.preview(
+                prepared, clone, merge.tree, pull.head, deployed, answers, stack.rendering
+            )
+        self.wanted[definition.id] = found.wanted
+        plan = found.plan
+        if definition.expand:  # what is the same at the base has not even been planned
+            parts = tuple(each for each in found.parts if each.deployer or _is_news(each))
+            section = Section(definition.id, plan, (), pull.head, pull.base, parts)
+            return section if parts else None
+        if not (event is Event.ADDED or _is_news(plan)):
+            return None
+        if not (stack.is_surely_touched or found.rendering.files.touches(merge.paths)):
+            return None  # what differs is the stack's own backlog
+        return Section(definition.id, plan, (), pull.head, pull.base)
+
+    def _removal(self, pull: PullRequest, candidate: Candidate, answers: Answers) -> Section:
+        stack = candidate.stack
+        assert stack
+        self.wanted[stack.id] = frozenset()
+        spec, obstacles = stack.spec, []
+        if stack.set and (spec.suspend or spec.pin):
+            state = "suspended" if spec.suspend else "pinned"
+            obstacles.append(Obstacle(state, "its set removes it only after `asbuilt resume`"))
+            spec = spec.model_copy(update={"suspend": False})
+        destroy = self.planner.preview_destroy(candidate.definition, answers)
+        plan = removal.shown(replace(destroy, revision=pull.head), removal.kept_because(spec))
+        return Section(stack.id, plan, (), pull.head, pull.base, obstacles=tuple(obstacles))
+
+
+def _is_news(plan: Plan) -> bool:
+    unknown = plan.foreign and plan.unknown
+    return not plan.empty and bool(plan.errors or unknown or not plan.only_drift)

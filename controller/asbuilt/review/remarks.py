@@ -1,0 +1,61 @@
+"""What a comment says beside a plan: that the Stack is new or renamed, and whom it waits for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from asbuilt.core.objects import StackId
+from asbuilt.plan.model import Action, Plan
+from asbuilt.report.section import Obstacle, Section
+from asbuilt.review.affected import Candidate
+from asbuilt.review.family import Found
+from asbuilt.review.life import Event
+from asbuilt.stacks import dependencies
+
+_REMARKS = {Event.ADDED: "new", Event.REMOVED: "removed"}
+
+
+def remarked(
+    sections: Mapping[StackId, Section], candidates: Mapping[StackId, Found]
+) -> dict[StackId, Section]:
+    events = {stack: each.life.event for stack, each in candidates.items() if each.life}
+    remarks = {stack: _REMARKS.get(event, "") for stack, event in events.items()}
+    for old, new in _renames(sections, events):
+        remarks |= {old: f"renamed to {new.name}", new: f"renamed from {old.name}"}
+    found = {}
+    for stack, section in sections.items():
+        candidate, plan = candidates.get(stack), section.plan
+        obstacles = section.obstacles
+        changes = plan and not plan.empty and events.get(stack) is not Event.REMOVED
+        if isinstance(candidate, Candidate) and changes:
+            needed = [each for each in dependencies.needs(candidate.stack) if each in sections]
+            obstacles += (_waiting(stack, needed),) if needed else ()
+        found[stack] = replace(section, obstacles=obstacles, remark=remarks.get(stack, ""))
+    return found
+
+
+def _renames(
+    sections: Mapping[StackId, Section], events: Mapping[StackId, Event]
+) -> Iterator[tuple[StackId, StackId]]:
+    """A new Stack that takes over objects from one that goes, where that pairs them off."""
+
+    def plans(event: Event) -> list[Plan]:
+        stacks = (sections.get(stack) for stack, each in events.items() if each is event)
+        return [each.plan for each in stacks if each and each.plan]
+
+    owners = {(p.cluster, c.ref): p.stack for p in plans(Event.REMOVED) for c in p.objects}
+    pairs = {
+        (owners[plan.cluster, change.ref], plan.stack)
+        for plan in plans(Event.ADDED)
+        for change in plan.objects
+        if change.action is not Action.CREATE and (plan.cluster, change.ref) in owners
+    }
+    for pair in sorted(pairs):
+        if sum(not set(pair).isdisjoint(other) for other in pairs) == 1:
+            yield pair
+
+
+def _waiting(stack: StackId, needed: list[StackId]) -> Obstacle:
+    names = " and ".join(e.name if e.namespace == stack.namespace else str(e) for e in needed)
+    return Obstacle(
+        "waiting", f"until {names} {'are' if needed[1:] else 'is'} ready at this commit"
+    )
