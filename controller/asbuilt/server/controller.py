@@ -21,6 +21,7 @@ from asbuilt.review.store import ReviewStore
 from asbuilt.server.pulls import state as pull_state
 from asbuilt.server.pulls.job import PullJob
 from asbuilt.server.pulls.members import Members
+from asbuilt.server.pulls.merge_queue import MergeQueue
 from asbuilt.server.pulls.outcome import Outcomes
 from asbuilt.server.pulls.plan import OpenPulls
 from asbuilt.server.pulls.triggers import PullTriggers
@@ -246,8 +247,9 @@ class Controller:
         def new_proposal() -> Proposal:
             return Proposal(use.planner, self._ask, lambda id_: use.metrics.step(Step.PLAN, id_))
 
+        queue = MergeQueue(members, reviews, new_proposal, use.clock)
         return PullJob(
-            self._pull_inboxes, repositories, self._polling, reviews, index, open_pulls, outcomes,
-            self._wake_stacks, new_proposal, term, settings.cluster_name, use.clock,
+            self._pull_inboxes, repositories, self._polling, reviews, index, open_pulls, queue,
+            outcomes, self._wake_stacks, new_proposal, term, settings.cluster_name, use.clock,
             use.time_of_day,
         )  # fmt: skip

@@ -10,6 +10,7 @@ from asbuilt.review.comment import Commenter
 from asbuilt.review.model import PullKey, Review
 from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls.merge_queue import MergeQueue
 from asbuilt.server.pulls.outcome import Outcomes
 from asbuilt.server.pulls.plan import OpenPulls
 from asbuilt.server.pulls.state import (
@@ -43,6 +44,7 @@ class PullJob:
         reviews: ReviewStore,
         index: PullIndex,
         open_pulls: OpenPulls,
+        merge_queue: MergeQueue,
         outcomes: Outcomes,
         stacks: StackTriggers,
         new_proposal: Callable[[], Proposal],
@@ -54,7 +56,7 @@ class PullJob:
         self._inboxes, self._repositories, self._polling = inboxes, repositories, polling
         self._reviews, self._index, self._stacks = reviews, index, stacks
         self._open, self._outcomes, self._new_proposal = open_pulls, outcomes, new_proposal
-        self._term, self._cluster_name = term, cluster_name
+        self._merge_queue, self._term, self._cluster_name = merge_queue, term, cluster_name
         self._clock, self._time_of_day = clock, time_of_day
         self._states: dict[PullKey, PullState] = {}
 
@@ -95,6 +97,7 @@ class PullJob:
         if pull := self._if_open(state, repositories, news=news):
             state.open = state.open or OpenState(self._new_proposal())
             wake_at = self._open.review(state, state.open, pull, repositories)
+            wake_at = min(wake_at, self._merge_queue.review(state, state.open, pull, repositories))
         else:
             state.open = None
             self._open.close(key)

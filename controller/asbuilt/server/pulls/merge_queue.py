@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from asbuilt.forge.model import PullRequest, State
 from asbuilt.review import status
-from asbuilt.review.model import Review
 from asbuilt.review.proposal import Proposal
+from asbuilt.review.store import ReviewStore
 from asbuilt.server.pulls.members import Members
 from asbuilt.server.pulls.state import OpenState, PullState
 from asbuilt.server.repositories.repository import Fetched, Repository
@@ -37,9 +37,14 @@ def entries(fetched: Fetched) -> set[Entry]:
 
 class MergeQueue:
     def __init__(
-        self, members: Members, new_proposal: Callable[[], Proposal], clock: Clock
+        self,
+        members: Members,
+        reviews: ReviewStore,
+        new_proposal: Callable[[], Proposal],
+        clock: Clock,
     ) -> None:
-        self._members, self._new_proposal, self._clock = members, new_proposal, clock
+        self._members, self._reviews = members, reviews
+        self._new_proposal, self._clock = new_proposal, clock
 
     def review(
         self, state: PullState, own: OpenState, pull: PullRequest, repositories: list[Repository]
@@ -62,16 +67,16 @@ class MergeQueue:
         self, state: PullState, queued: PullRequest, url: str, repositories: list[Repository]
     ) -> bool:
         """False while it is not known. The comment and the stored review stay as they are."""
-        if not (stacks := self._members.following(queued.base, Review(state.key), repositories)):
+        members = self._members
+        stacks = members.following(queued.base, self._reviews.get(state.key), repositories)
+        if not (stacks or members.readers(queued.base, repositories)):
             return False
-        candidates = self._members.candidates(queued, stacks, repositories)
-        if all(
-            each.clone.has_ancestor(each.merge.base, queued.head) for each in candidates.values()
-        ):
+        candidates = members.candidates(queued, stacks, repositories)
+        if any(e.clone.has_ancestor(e.merge.base, queued.head) for e in candidates.values()):
             return True  # the queue has merged it
+        family = members.family(queued, candidates, repositories)
         affected = {stack: each for stack, each in candidates.items() if each.may_be_affected}
         touched = any(each.is_surely_touched for each in affected.values())
-        family = self._members.family(queued, candidates, repositories)
         previews = self._new_proposal().previews(queued, affected, family)
         conclusion = status.conclude(previews, url, touched=touched)
         state.commenter.set_status(queued, conclusion)

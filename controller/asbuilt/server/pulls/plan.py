@@ -212,7 +212,9 @@ class OpenPulls:
             by_number = sorted(
                 zip((each.number for each in (pull, *twins)), (own, *theirs), strict=True)
             )
-            state.commenter.set_status(pull, status.worst(each for _, each in by_number))
+            worst = status.worst(each for _, each in by_number)
+            for each in (pull, *twins):  # on GitLab, each can have a pipeline of its own
+                state.commenter.set_status(each, worst)
 
     def _follow_new_objects(self, key: PullKey, previews: list[Preview], since: float) -> None:
         """No stack follows these yet, and someone else could create them first."""

@@ -51,6 +51,7 @@ class OpenState:
     waiting_since: float | None = None
     churned: set[StackId] = field(default_factory=set)  # whose pods have changed since their plan
     failures: Backoff = field(default_factory=lambda: Backoff(1))
+    answered_tips: set[str] = field(default_factory=set)  # of its branches in a merge queue
 
 
 @dataclass(slots=True)
