@@ -39,6 +39,7 @@ from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.limited import Start
 from asbuilt.plan.model import Change, ComponentChange, Plan
 from asbuilt.plan.revisions import ChartRevisions
+from asbuilt.plan.risks.check import find_risks
 from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
 from asbuilt.record import store
@@ -239,6 +240,7 @@ def _assemble(
         deployer=options.deployer,
         access=options.access,
     )
+    plan = replace(plan, warnings=(*plan.warnings, *find_risks(cluster, plan, steps, going)))
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),
         secrets=secrets, leaving=frozenset(leaving),

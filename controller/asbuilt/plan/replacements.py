@@ -30,7 +30,7 @@ def can_adopt(stateful_set: Manifest, pod: Manifest) -> bool:
     spec, name = stateful_set["spec"], pod["metadata"]["name"]
     claims = {dig(v, "persistentVolumeClaim", "claimName") for v in pod["spec"].get("volumes", ())}
     return (
-        _selects(spec.get("selector") or {}, labels(pod))
+        selects(spec.get("selector") or {}, labels(pod))
         and (spec.get("serviceName") or None) == pod["spec"].get("subdomain")
         and {f"{template}-{name}" for template in claim_templates(stateful_set)} <= claims
     )
@@ -64,7 +64,7 @@ def _kept_paths(intent: Intent) -> tuple[fieldpath.FieldPath, ...]:
     return (*intent.item.unstable, *intent.left_alone)
 
 
-def _selects(selector: Manifest, found: Mapping[str, str]) -> bool:
+def selects(selector: Manifest, found: Mapping[str, str]) -> bool:
     def holds(term: Manifest) -> bool:
         if term.get("operator") in ("In", "NotIn"):
             listed = found.get(term["key"]) in term.get("values", ())

@@ -3,6 +3,7 @@
 from asbuilt.core.errors import Origin
 from asbuilt.core.objects import Json, ObjectRef
 from asbuilt.plan.model import Action, FieldChange, HookRun, ObjectChange, Plan, WorkloadChange
+from asbuilt.plan.risks.codes import risks
 from asbuilt.report.access import limits
 
 VERSION = 1
@@ -23,6 +24,7 @@ def document(plan: Plan) -> dict[str, Json]:
         "hooks": [_hook(hook) for hook in plan.hooks],
         "hookChanges": [_object(change) for change in plan.hook_changes],
         "warnings": [{"code": each.code, "message": each.message} for each in plan.warnings],
+        "risks": [{"code": each.code, "message": each.message} for each in risks(plan.warnings)],
         "errors": [{"message": each.message, **_origin(each.origin)} for each in plan.errors],
         **(_foreign(plan) if plan.foreign else {}),
         **(_limited(plan) if plan.access.limited else {}),

@@ -20,7 +20,6 @@ class Risk(StrEnum):
     RBAC_WIDENED = "rbac-widened"
     PRIVILEGED = "privileged"
     IMAGE_MISSING = "image-missing"
-    UNCHECKED = "risk-unchecked"
 
 
 RANKS = {risk.value: rank for rank, risk in enumerate(Risk)}
