@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import product
 
 from asbuilt.core import fieldpath
 from asbuilt.core.fieldpath import MISSING, FieldPath
 from asbuilt.core.live import substance
-from asbuilt.core.objects import POD, SERVICE, Json, Manifest, ObjectRef, dig
+from asbuilt.core.objects import JOB, POD, SERVICE, Json, Manifest, ObjectRef, dig, labels
 from asbuilt.core.quantity import by_value
-from asbuilt.plan import defaults, ownership, services, stand_ins, three_way, tool_marks
+from asbuilt.plan import defaults, ownership, pods, services, stand_ins, three_way, tool_marks
 from asbuilt.plan.deployer import Tool
 from asbuilt.plan.intent import Intent
 from asbuilt.plan.objects import Preview
-from asbuilt.plan.stored_forms import as_stored
+from asbuilt.plan.stored_forms import as_stored, pull_policy
 
 # The fields that cannot change in place, by kind.
 _FIXED = {
@@ -27,7 +28,7 @@ _FIXED = {
     "RoleBinding": "roleRef",
     "RuntimeClass": "handler",
     "Secret": "type",
-    "Service": "spec.clusterIP",
+    "Service": "spec.clusterIP spec.loadBalancerClass",
     "StatefulSet": "spec.selector spec.serviceName spec.podManagementPolicy "
     "spec.volumeClaimTemplates",
     "StorageClass": "provisioner parameters reclaimPolicy volumeBindingMode",
@@ -46,23 +47,29 @@ def estimate(intent: Intent, live: Manifest | None) -> Preview:
     if live is None or "deletionTimestamp" in live["metadata"]:
         return Preview(live, as_stored(intent.body(None)))
     body, rules = intent.body(live), intent.rules
-    result = _as_the_server_has_it(live, _merged(intent, body, live))
+    result = _as_the_server_has_it(live, body, _merged(intent, body, live))
     fixed, why = tuple(_fixed_fields(live, body, result)), ""
     if rules and rules.reinstall and intent.base and not tool_marks.is_kept_by_helm(live):
         why = rules.reinstall
     elif rules and substance(result) != substance(live):
         why = tool_marks.recreated_because(rules, body, live)
     if why or fixed:
-        return Preview(live, as_stored(body), immutable=(why,) if why else fixed, recreated=why)
+        # The server adds to a new Job or Pod what it added to the old one.
+        successor = result if intent.item.ref.type in (JOB, POD) else as_stored(body)
+        return Preview(live, successor, immutable=(why,) if why else fixed, recreated=why)
     return Preview(live, result)
 
 
 def _merged(intent: Intent, body: Manifest, live: Manifest) -> Manifest:
     rules = intent.rules
     if stand_ins.is_stand_in(live):
+        body = reduce(
+            lambda so_far, kept: fieldpath.put(so_far, *kept), _pull_policies(live, body), body
+        )
         return body | {"metadata": body["metadata"] | {"uid": live["metadata"]["uid"]}}
     if rules is None:
-        return defaults.with_inherited_labels(ownership.merged_locally(live, body), live)
+        merged = ownership.merged_locally(live, body)
+        return merged if labels(merged) else defaults.with_inherited_labels(merged, live)
     manager, server_side = tool_marks.writer(rules, body, live)
     if server_side and tool_marks.has_applied(manager, live):
         kubectl_too = tool_marks.takes_over_kubectl(manager, body)
@@ -73,14 +80,29 @@ def _merged(intent: Intent, body: Manifest, live: Manifest) -> Manifest:
     return three_way.patched(live, old, body)
 
 
-def _as_the_server_has_it(live: Manifest, merged: Manifest) -> Manifest:
+def _pull_policies(live: Manifest, body: Manifest) -> Iterator[tuple[FieldPath, str]]:
+    """A default that followed from the first image stays for the later ones."""
+    for template, section in product(defaults.TEMPLATES, ("initContainers", "containers")):
+        for old in pods.maps(dig(live, *template, "spec"), section):
+            path = (*template, "spec", section, fieldpath.Match("name", str(old.get("name"))))
+            new, policy = fieldpath.get(body, path), old.get("imagePullPolicy")
+            unset = isinstance(new, dict) and not new.get("imagePullPolicy")
+            if unset and policy == pull_policy(old.get("image")):
+                yield (*path, "imagePullPolicy"), policy
+
+
+def _as_the_server_has_it(live: Manifest, body: Manifest, merged: Manifest) -> Manifest:
     """Where our idea of the stored form finds no difference, the live spelling is the right one."""
-    merged = reduce(fieldpath.drop, defaults.leftover_sources(merged, merged), merged)
+    merged = reduce(fieldpath.drop, defaults.leftover_sources(merged, body), merged)
     before, after = as_stored(live), as_stored(merged)
     kind = ObjectRef.of(live)
     for name in _ALLOCATED.get(kind.kind, ()) if kind.built_in else ():
         if dig(before, "spec", name) and dig(after, "spec", name) is None:
             after = fieldpath.put(after, ("spec", name), before["spec"][name])
+    if kind.type == POD:  # admission adds tolerations, and none can ever be taken away
+        had, asked = (pods.maps(side.get("spec"), "tolerations") for side in (before, after))
+        if had and all(each in had for each in asked):
+            after = fieldpath.put(after, ("spec", "tolerations"), had)
     if kind.type == SERVICE and dig(after, "spec", "type") in ("NodePort", "LoadBalancer"):
         taken = {dig(p, "name"): p["nodePort"] for p in services.ports(before) if "nodePort" in p}
         for port in services.ports(after):
@@ -108,7 +130,7 @@ def _fixed_fields(live: Manifest, body: Manifest, result: Manifest) -> Iterator[
     names += ["data", "binaryData", "immutable"] if ref.built_in and live.get("immutable") else []
     for name in names:
         before, after = (by_value(dig(side, *name.split("."))) for side in (live, result))
-        if before != after and not (name == "spec.clusterIP" and None in (before, after)):
+        if before != after and not (ref.type == SERVICE and None in (before, after)):
             yield name
     if services.stops_being_headless(live, body):
         yield "spec.clusterIP"

@@ -45,6 +45,9 @@ def as_stored(manifest: Manifest) -> Manifest:
         for pod in _maps(dig(result, *holder, "spec")):
             _pod(pod)
             _fill(dig(result, *holder), metadata={})
+    if ref.kind == "Namespace":
+        _fill(result["metadata"], labels={})
+        _fill(result["metadata"]["labels"], **{"kubernetes.io/metadata.name": ref.name})
     if ref.kind == "Secret":
         _fill(result, type="Opaque")
     for subject in _maps(result.get("subjects")):
@@ -111,7 +114,7 @@ def _pod(pod: Manifest) -> None:
 
 
 def _container(container: Manifest) -> None:
-    _fill(container, imagePullPolicy=_pull_policy(container.get("image")), resources={})
+    _fill(container, imagePullPolicy=pull_policy(container.get("image")), resources={})
     _fill(container, terminationMessagePath="/dev/termination-log", terminationMessagePolicy="File")
     for port in _maps(container.get("ports")):
         _fill(port, protocol="TCP")
@@ -133,7 +136,7 @@ def _volume(volume: Manifest) -> None:
     for name in ("configMap", "downwardAPI", "projected", "secret"):
         _fill(volume.get(name), defaultMode=_FILE_MODE)
     _fill(volume.get("hostPath"), type="")
-    _fill(volume.get("image"), pullPolicy=_pull_policy(dig(volume, "image", "reference")))
+    _fill(volume.get("image"), pullPolicy=pull_policy(dig(volume, "image", "reference")))
     for claim in _maps(dig(volume, "ephemeral", "volumeClaimTemplate")):
         _fill(claim, metadata={})
         _claim(claim.get("spec"))
@@ -149,7 +152,7 @@ def _reference(holder: Json) -> None:
     _fill(dig(holder, "fileKeyRef"), optional=False)
 
 
-def _pull_policy(image: Json) -> str:
+def pull_policy(image: Json) -> str:
     name, pinned, _ = str(image).partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     return "Always" if tag == "latest" or not (tag or pinned) else "IfNotPresent"
@@ -185,7 +188,7 @@ def _strategy(spec: Manifest, name: str, **rolling: Json) -> None:
         if strategy["type"] == "RollingUpdate":
             _fill(strategy, rollingUpdate={})
             _fill(strategy["rollingUpdate"], **rolling)
-        elif name == "strategy":  # the server refuses the leftover, so a deployer has to drop it
+        else:  # most kinds refuse the leftover, so a deployer has to drop it
             strategy.pop("rollingUpdate", None)
 
 

@@ -76,7 +76,7 @@ def test_fates_are_those_of_a_full_plan_whoever_deploys(stack, change, kubectl_a
     web = m.edited(
         m.web(env=m.env(A="1")), {memory: "1Gi", grace: "ClusterFirst", "spec.replicas": 2}
     )
-    rest = (m.service(), m.secret(password="hunter2"), m.binding("view"), m.cron_job())
+    rest = (m.service(), m.secret(password="hunter2"), m.binding("view"), m.cron_job(), m.claim())
     stack.write(web, *rest)
     stack.apply() if how == "asbuilt" else kubectl_apply(web, *rest, how=how)
     change.begin()
@@ -94,6 +94,18 @@ def test_fates_are_those_of_a_full_plan_whoever_deploys(stack, change, kubectl_a
     assert change.as_in_full(*rest).fates == {Fate.REMOVED: 2}
     selector = {"spec.selector.matchLabels.app": "new", "spec.template.metadata.labels.app": "new"}
     assert bool(change.as_in_full(m.edited(web, selector), *rest).errors) == (how != "asbuilt")
+
+
+def test_what_the_server_has_added_is_no_change(stack, change):
+    tolerant = m.pod(tolerations=[{"key": "spot", "operator": "Exists"}])
+    home = m.manifest("v1", "Namespace", stack.namespace)
+    objects = (tolerant, home, m.job(), m.service(type="NodePort"), m.autoscaler(), m.web())
+    stack.apply(*objects)
+    change.begin()
+    assert change.plan().empty
+
+    plan = change.as_in_full(*(m.edited(each, {"metadata.labels.team": "a"}) for each in objects))
+    assert {f.path for each in plan.objects for f in each.fields} == {"metadata.labels.team"}
 
 
 def test_it_only_reads_and_cannot_be_applied(stack, change, audit):

@@ -111,6 +111,11 @@ def test_every_view_says_what_is_not_known(diff, view):
     assert "Offline: " in diff(listed(WEB), {}, "-o", view, code=0).out
 
 
+def test_a_pull_policy_outlives_the_tag_that_gave_it(diff):
+    plan = diff(listed(m.web(image="web:latest")), listed(m.web()), "-o", "json").json()
+    assert [each["path"] for each in plan["objects"][0]["fields"]] == [f"{m.CONTAINER}.image"]
+
+
 def test_a_field_that_cannot_change_in_place(diff):
     moved = {"spec.selector.matchLabels.app": "new", "spec.template.metadata.labels.app": "new"}
     plan = diff(listed(WEB), listed(m.edited(WEB, moved)), "-o", "json", code=1).json()
