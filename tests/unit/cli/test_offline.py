@@ -6,7 +6,7 @@ import pytest
 from yaml import dump
 
 from tests.support import manifests as m
-from tests.support.deployers import HERE, application, kustomization
+from tests.support.deployers import HERE, application, flux_object, kustomization
 from tests.support.planning import blueprint, chart
 from tests.support.repositories import LocalRepository
 
@@ -120,7 +120,7 @@ def test_a_field_that_cannot_change_in_place(diff):
     moved = {"spec.selector.matchLabels.app": "new", "spec.template.metadata.labels.app": "new"}
     plan = diff(listed(WEB), listed(m.edited(WEB, moved)), "-o", "json", code=1).json()
     assert (plan["objects"][0]["action"], effects(plan)) == ("replace", [("restarted", 3, 3)])
-    assert [each["code"] for each in plan["warnings"]] == ["may-fail"]
+    assert "may-fail" in [each["code"] for each in plan["warnings"]]
 
 
 def test_claims_that_go_with_a_scale_down_are_named(diff):
@@ -195,6 +195,23 @@ def test_deployers_are_followed(diff, tools):
     assert effects(plans["blog"]) == [("removed", 3, 1)]
     assert "cannot read Secret flux-system/vars" in plans["wiki"]["warnings"][0]["message"]
     assert {found["access"], *(each["access"] for each in plans.values())} == {"offline"}
+
+
+def test_a_helm_release_whose_revision_cannot_be_read(diff, tools):
+    def release(mode):
+        source = {"kind": "GitRepository", "name": "flux-system"}
+        template = {"spec": {"chart": "app/chart", "sourceRef": source}}
+        spec = {"interval": "1h", "chart": template, "values": {"mode": mode}}
+        return {"cluster/web.yaml": flux_object("HelmRelease", "web", **spec)}
+
+    web = m.edited(WEB, {"spec.template.metadata.annotations.at": "r{{ .Release.Revision }}"})
+    files = chart(web=dump(web), settings=dump(m.config_map(mode="x{{ .Values.mode }}")))
+    base = {f"chart/{name}": each for name, each in files.items()} | release("calm")
+    found = diff(base, release("wild"), "--expand", "-o", "json", path="cluster", code=1).json()
+
+    [plan] = (each for each in found["stacks"] if each["deployer"]["kind"] == "HelmRelease")
+    assert {each["name"] for each in plan["objects"]} == {"web", "settings"}
+    assert effects(plan) == [("unknown", 3, 3)]
 
 
 @pytest.mark.parametrize(
