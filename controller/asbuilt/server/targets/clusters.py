@@ -73,6 +73,8 @@ class Clusters:
 
     def check_exists(self, target: Target) -> None:
         self._accounts.check_exists(target)
+        if target.kubeconfig:  # a server that has just hung would cost a plan its long timeout
+            self._connect(target).identify()
 
     def locate(self, stack: StackId, target: Target) -> ClusterId:
         if not target.kubeconfig:
