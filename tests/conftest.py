@@ -54,6 +54,9 @@ def user_environment(tmp_path_factory):
                 ("XDG_", "KUBE", "HELM_", "GIT_", "SSH_", "FORCE_COLOR", "PYTHONDONT")
             ):
                 patch.delenv(name)
+            elif name.startswith(("GITHUB_", "GITLAB_", "GITEA_", "FORGEJO_", "GH_", "CI_")):
+                patch.delenv(name)  # or `comment` would find the job that runs these tests
+        patch.delenv("ASBUILT_TOKEN", raising=False)
         patch.setenv("HOME", str(home))
         patch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
         patch.setenv("no_proxy", "127.0.0.1,localhost")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from asbuilt.cli import apply, diff, instances, render, run, sandbox, status, steer, track
+from asbuilt.cli import apply, comment, diff, instances, render, run, sandbox, status, steer, track
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 from asbuilt.report.escape import visible
 
@@ -43,6 +43,7 @@ def _commands(
 app.command()(render.validate)
 app.command()(render.render)
 app.command()(diff.diff)
+app.command()(comment.comment)
 app.command()(apply.apply)
 app.command()(apply.destroy)
 app.command()(status.status)
@@ -58,6 +59,7 @@ app.command()(run.run)
 render.schema.command("crd")(track.crd_schema)
 render.schema.command("crds")(track.crds_schema)
 app.command()(sandbox.sandbox)
+app.command()(sandbox.tools)
 
 
 def main() -> None:

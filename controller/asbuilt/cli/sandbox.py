@@ -1,4 +1,4 @@
-"""`asbuilt sandbox`."""
+"""`asbuilt sandbox` and `asbuilt tools`."""
 
 import contextlib
 
@@ -10,3 +10,10 @@ def sandbox() -> None:
     with contextlib.suppress(KeyboardInterrupt), playground() as running:
         print(f"\n{running.directions()}\n{running.controller_directions()}")
         running.stay_up()
+
+
+def tools() -> None:
+    """Fetch Helm, Kustomize and kubectl once, and print their folder, for PATH."""
+    from asbuilt.sandbox.programs import CLIENTS, fetch
+
+    print(fetch(CLIENTS))
