@@ -21,8 +21,8 @@ demo: .venv/.installed-sandbox ## Take a pull request from comment to metrics in
 test: $(READY) ## Run the tests; ARGS go to pytest
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -ra --rerun-show-tracebacks $(ARGS)
 
-test-install: $(READY) ## Install from a wheel and from Git, elsewhere, and run both
-	$(BIN)/pytest -m slow tests/e2e/test_installed.py $(ARGS)
+test-install: $(READY) ## Install from a wheel, from Git and by each CI recipe, and run them
+	$(BIN)/pytest -m slow tests/e2e/test_installed.py tests/e2e/test_ci_recipes.py $(ARGS)
 
 oracle: $(READY) ## Check 500 random changes against Kubernetes, and 100 to charts against Helm
 	$(BIN)/python -m tests.oracle --changes 500
