@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-MOST_LINES = 56  # with the title, a comment has at most 60 outside its folds
+MOST_LINES = 52  # 60, with the title and what says that a comment was shortened
+_LONGEST_BLOCK = 25  # nobody reads a longer one, however much room is left
 
 
 class Run(NamedTuple):
@@ -59,6 +60,10 @@ def arranged(blocks: Sequence[Block], tighten: Iterable[int]) -> list[Sequence[R
 
     A block then gets its roomy form back if that still fits.
     """
+    blocks = [
+        Block(each.tight) if each.tight and _lines([each.roomy]) > _LONGEST_BLOCK else each
+        for each in blocks
+    ]
     chosen = [each.roomy for each in blocks]
     tightened = []
     for at in tighten:

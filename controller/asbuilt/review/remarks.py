@@ -1,10 +1,13 @@
-"""What a comment says beside a plan: that the Stack is new or renamed, and whom it waits for."""
+"""What a comment says beside a plan: that the Stack is new or renamed, and what it waits for."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
 from asbuilt.plan.model import Action, Plan
+from asbuilt.report.impact import short
 from asbuilt.report.section import Obstacle, Section
 from asbuilt.review.affected import Candidate
 from asbuilt.review.family import Found
@@ -27,6 +30,7 @@ def remarked(
         obstacles = section.obstacles
         changes = plan and not plan.empty and events.get(stack) is not Event.REMOVED
         if isinstance(candidate, Candidate) and changes:
+            obstacles += tuple(_in_the_way(candidate.stack))
             needed = [each for each in dependencies.needs(candidate.stack) if each in sections]
             obstacles += (_waiting(stack, needed),) if needed else ()
         found[stack] = replace(section, obstacles=obstacles, remark=remarks.get(stack, ""))
@@ -52,6 +56,18 @@ def _renames(
     for pair in sorted(pairs):
         if sum(not set(pair).isdisjoint(other) for other in pairs) == 1:
             yield pair
+
+
+def _in_the_way(stack: StackResource | None) -> Iterator[Obstacle]:
+    """What keeps the controller from applying a merge at once."""
+    if stack is None or isinstance(spec := stack.parsed, str) or spec.apply is ApplyMode.NEVER:
+        return
+    if spec.suspend:
+        yield Obstacle("suspended", "nothing is applied until `asbuilt resume`")
+    if spec.pin:
+        yield Obstacle("pinned", f"it stays at `{short(spec.pin)}` until `asbuilt resume`")
+    if spec.apply is ApplyMode.MANUAL:
+        yield Obstacle("applied by hand", "the merge waits for `asbuilt approve`")
 
 
 def _waiting(stack: StackId, needed: list[StackId]) -> Obstacle:
