@@ -51,7 +51,7 @@ def plan_expanded(
     def after_deletes(index: int) -> tuple[Plan, Planned | None]:
         """As after a rename, where the objects that it has found running are about to go."""
         stack, (_, planned) = expansion.stacks[index], first[index]
-        steps = planned.steps if planned and not stack.rules.idle else ()
+        steps = planned.steps if planned and not (stack.rules.idle or is_stack(stack)) else ()
         if not (refs := frozenset(step.ref for step in steps if step.ref in deleters)):
             return first[index]
         again, planned = plan(replace(stack, rules=replace(stack.rules, deleted_first=refs)))

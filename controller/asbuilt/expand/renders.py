@@ -11,8 +11,9 @@ from asbuilt.expand.model import Recipe
 from asbuilt.expand.objects import Entry, entries
 from asbuilt.expand.settings import Settings
 from asbuilt.kube.errors import LoginError, UnreachableError
+from asbuilt.plan.unknowns import DEPLOYERS
 from asbuilt.render.context import Context
-from asbuilt.render.desired import Outputs, Revisions
+from asbuilt.render.desired import Desired, Outputs, Revisions
 from asbuilt.render.draft import Draft, Variant
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.loaders import Drafter
@@ -50,9 +51,19 @@ def render(
     )  # fmt: skip
     try:
         desired = renderer.render()
+        _refuse_misspelt(desired)
     except Exception as error:
         return Rendered(renderer, problems=problems_of(error))
     return Rendered(renderer, list(entries(desired, drafts, owner)), desired.files_read)
+
+
+def _refuse_misspelt(desired: Desired) -> None:
+    """It would pass for an ordinary object, and all that it deploys would be left out."""
+    spellings = {(group, kind.casefold()): kind for group, kind in DEPLOYERS}
+    for item in desired.objects:
+        kind = item.ref.kind
+        if (right := spellings.get((item.ref.group, kind.casefold()), kind)) != kind:
+            raise InputError(Problem(f"there is no kind {kind}; write {right}", item.origin))
 
 
 def problems_of(error: Exception) -> tuple[Problem, ...]:

@@ -49,6 +49,7 @@ def test_the_instances_that_start_are_counted_beside_those_that_stop(
         assert (actions[name], actions[f"{name}-2"]) == (["delete"], ["create"])
         assert "moved" in [each["code"] for each in plans[f"{name}-2"]["warnings"]]
     assert (actions["kept"], actions["kept-2"]) == (["orphan"], [])
+    assert "5 instances start, 3 stop" in asbuilt(*diff, code=1).out
 
 
 def test_without_expand_the_deployers_that_were_not_followed_are_named(

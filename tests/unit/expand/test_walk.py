@@ -75,6 +75,12 @@ def test_a_failure_names_its_file_and_line_and_spoils_no_other(tmp_path):
     assert list(rendered(by_name(expansion)["blog"].head)) == ["blog"]
 
 
+def test_a_deployers_kind_in_the_wrong_case_is_named(tmp_path):
+    edits = {"apps/shop.yaml": NESTED["apps/shop.yaml"].replace("Application", "APPLICATION")}
+    why = problems(expanded(tmp_path, NESTED, edits))["apps"]
+    assert "apps/shop.yaml:2:1: there is no kind APPLICATION; write Application" in why
+
+
 def test_a_cycle_is_named(tmp_path):
     expansion = expanded(tmp_path, NESTED | {"shop/up.yaml": application("apps", "apps")})
     [(name, why)] = problems(expansion).items()
