@@ -221,6 +221,15 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
                 description: "Where objects without a namespace go. Default: the Stack's own."
+              preview:
+                properties:
+                  pullRequest:
+                    minimum: 1
+                    type: integer
+                required:
+                - pullRequest
+                type: object
+                description: Written by a StackSet. All but Git is then done in targetNamespace, as its account preview-of.<the Stack's namespace>.
               dependsOn:
                 description: Stacks that must be ready before a change is applied.
                 items:
@@ -312,6 +321,8 @@ spec:
               rule: "!has(self.expand) || !self.expand || self.apply == 'never'"
             - message: "readOnly needs `apply: never`, since such a plan cannot be applied"
               rule: "!has(self.readOnly) || !self.readOnly || self.apply == 'never'"
+            - message: a preview needs a targetNamespace
+              rule: "!has(self.preview) || has(self.targetNamespace)"
           status:
             properties:
               observedGeneration:

@@ -156,6 +156,9 @@ spec:
             - generate
             - template
             type: object
+            x-kubernetes-validations:
+            - message: a set cannot start or stop listing pullRequests; make another set
+              rule: has(self.generate.pullRequests) == has(oldSelf.generate.pullRequests)
           status:
             properties:
               observedGeneration:
@@ -225,6 +228,29 @@ spec:
                 - stacks
                 type: object
                 description: Removals that need an approval.
+              previews:
+                items:
+                  properties:
+                    pullRequest:
+                      type: integer
+                    namespace:
+                      type: string
+                      description: Absent while it has no preview.
+                    revision:
+                      type: string
+                      description: The commit that is ready there.
+                    urls:
+                      items:
+                        type: string
+                      type: array
+                      description: Of its Ingresses and HTTPRoutes.
+                    problem:
+                      type: string
+                  required:
+                  - pullRequest
+                  type: object
+                type: array
+                description: One for each labelled pull request.
             type: object
             default:
               observedGeneration: -1

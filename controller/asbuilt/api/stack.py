@@ -125,6 +125,10 @@ class ClusterRef(Model):
     secret_ref: SecretRef = Field(description="Its key `kubeconfig` names a cluster and a user.")
 
 
+class PreviewOf(Model):
+    pull_request: int = Field(ge=1)
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -135,6 +139,7 @@ _ONLY_OBSERVES = _rules({
         "expand needs `apply: never`, since Flux or Argo CD does the deploying",
     "!has(self.readOnly) || !self.readOnly || self.apply == 'never'":
         "readOnly needs `apply: never`, since such a plan cannot be applied",
+    "!has(self.preview) || has(self.targetNamespace)": "a preview needs a targetNamespace",
 })  # fmt: skip
 
 
@@ -159,6 +164,11 @@ class StackSpec(Model):
     )
     target_namespace: Label | None = Field(
         default=None, description="Where objects without a namespace go. Default: the Stack's own."
+    )
+    preview: PreviewOf | None = Field(
+        default=None,
+        description="Written by a StackSet. All but Git is then done in targetNamespace, as its "
+        "account preview-of.<the Stack's namespace>.",
     )
     depends_on: list[Dependency] = Field(
         default_factory=list, description="Stacks that must be ready before a change is applied."

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from asbuilt.api.stack import Condition
 from asbuilt.blueprint.union import Model, Union
 
 SET = "asbuilt.dev/set"  # a label: the set, in the same namespace, that a Stack belongs to
+SET_NAMESPACE = "asbuilt.dev/set-namespace"  # beside that label, on a preview's namespace
 MADE_FOR = "asbuilt.dev/made-for"  # an annotation: the folder, entry or pull request
 SET_KEYS = "asbuilt.dev/set-keys"  # an annotation: the labels and annotations that the set wrote
 
@@ -64,7 +65,15 @@ class Override(Model):
     )
 
 
+_PREVIEWS_STAY = {
+    "rule": "has(self.generate.pullRequests) == has(oldSelf.generate.pullRequests)",
+    "message": "a set cannot start or stop listing pullRequests; make another set",
+}
+
+
 class StackSetSpec(Model):
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-validations": [{**_PREVIEWS_STAY}]})
+
     generate: Generator
     template: StackTemplate
     overrides: list[Override] = Field(
@@ -76,6 +85,14 @@ class HeldRemoval(Model):
     revision: str
     digest: str = Field(description="What `asbuilt approve --set NAME --digest` takes.")
     stacks: list[str] = Field(description="The Stacks that would be removed.")
+
+
+class PreviewStatus(Model):
+    pull_request: int
+    namespace: str | None = Field(default=None, description="Absent while it has no preview.")
+    revision: str | None = Field(default=None, description="The commit that is ready there.")
+    urls: list[str] | None = Field(default=None, description="Of its Ingresses and HTTPRoutes.")
+    problem: str | None = None
 
 
 class StackSetStatus(Model):
@@ -93,6 +110,9 @@ class StackSetStatus(Model):
         default=None, description="What keeps a Stack from being made, changed or removed."
     )
     pending: HeldRemoval | None = Field(default=None, description="Removals that need an approval.")
+    previews: list[PreviewStatus] | None = Field(
+        default=None, description="One for each labelled pull request."
+    )
 
 
 class StackSet(Model):

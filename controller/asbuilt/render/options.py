@@ -57,6 +57,8 @@ class RenderOptions:
     mirrors: Sequence[tuple[str, str]] = ()
     # Where objects without a namespace go, if not to the stack's own.
     target_namespace: str = ""
+    # For a preview: an object anywhere else is an error.
+    confined: bool = False
 
     def mirrored(self, url: str) -> str:
         """Where to fetch `url` from. The longest start that fits wins."""

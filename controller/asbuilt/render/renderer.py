@@ -14,6 +14,7 @@ from asbuilt.core.objects import NAMESPACE, ObjectRef, StackId
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render import reached
 from asbuilt.render.assemble import assemble
+from asbuilt.render.confinement import check_confined
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject, Outputs, Revisions
 from asbuilt.render.draft import Draft
@@ -83,10 +84,12 @@ class Renderer:
                     warnings += self._assembled[draft.name][2]
             components = list(with_shared_definitions(components, warnings))
             _check_unique(components, problems)
+            if confined := self.context.options.confined:
+                check_confined(components, self.context.namespace, problems)
             problems.check()
             self.files_read = self.context.tree.files_read()
             return Desired(
-                _with_namespaces(components, drafts),
+                tuple(components) if confined else _with_namespaces(components, drafts),
                 tuple(dict.fromkeys(warnings)),
                 frozenset().union(*(draft.secrets for draft in drafts)),
                 files_read=self.files_read,

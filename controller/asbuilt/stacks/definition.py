@@ -11,7 +11,7 @@ from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
 from asbuilt.git.identity import RepositoryId
 
-__all__ = ["RepositoryId", "StackDefinition", "Target"]
+__all__ = ["RepositoryId", "StackDefinition", "Target", "home_of"]
 
 
 class Target(NamedTuple):
@@ -45,6 +45,7 @@ class StackDefinition:
     target_namespace: str = ""  # for objects that name none; empty for the stack's own
     destination: str = ""  # what Argo CD calls the cluster
     access: AccessLevel = AccessLevel.FULL
+    confined: bool = False  # a preview: it may write only in its own namespace
     # Only the command line sets these three.
     input_texts: Mapping[str, str] = field(default_factory=dict, repr=False)
     full: bool = False
@@ -53,10 +54,11 @@ class StackDefinition:
     @classmethod
     def of(cls, stack: StackResource) -> Self:
         spec = stack.spec
-        kubeconfig = spec.cluster.secret_ref.name if spec.cluster else ""
+        if spec.preview:
+            return cls._of_preview(stack)
         return cls(
             stack.id,
-            Target(stack.id.namespace, spec.service_account_name, kubeconfig),
+            home_of(stack),
             spec.source.path,
             tuple(spec.input_files),
             spec.inputs,
@@ -73,7 +75,36 @@ class StackDefinition:
             access=AccessLevel.READ_ONLY if spec.read_only else AccessLevel.FULL,
         )
 
+    @classmethod
+    def _of_preview(cls, stack: StackResource) -> Self:
+        """Its record is in its namespace too, so its account needs no right anywhere else.
+
+        The account is named after the Stack's namespace. So whoever makes it agrees to this use,
+        and no Stack can act as an account that is in another namespace for another reason.
+        """
+        spec, home = stack.spec, stack.id.namespace
+        namespace = spec.target_namespace or home
+        return cls(
+            StackId(namespace, stack.id.name),
+            Target(namespace, f"preview-of.{home}"),
+            spec.source.path,
+            tuple(spec.input_files),
+            spec.inputs,
+            verify_images=spec.verify_images,
+            generation=stack.generation,
+            observed=spec.apply is ApplyMode.NEVER,
+            url=spec.source.url,
+            confined=True,
+        )
+
     def is_under(self, paths: tuple[str, ...]) -> bool:
         """Whether one of these is in its folder. It may read other files too."""
         folder = self.path.removeprefix("./").strip("/")
         return any(folder in ("", ".") or f"{each}/".startswith(f"{folder}/") for each in paths)
+
+
+def home_of(stack: StackResource) -> Target:
+    """Whose rights the Stack's own Secrets are read with. But for a preview, it does all else."""
+    spec = stack.spec
+    kubeconfig = spec.cluster.secret_ref.name if spec.cluster and not spec.preview else ""
+    return Target(stack.id.namespace, spec.service_account_name, kubeconfig)

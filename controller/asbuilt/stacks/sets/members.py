@@ -17,6 +17,7 @@ from asbuilt.core.objects import STACK, Manifest, StackId, dig
 from asbuilt.forge.model import PullRequest
 from asbuilt.stacks.sets import generators
 from asbuilt.stacks.sets.generators import Item
+from asbuilt.stacks.sets.previews import as_preview
 from asbuilt.stacks.sets.variables import filled, filled_text, lookup
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -108,6 +109,10 @@ def _member(owner: StackId, spec: StackSetSpec, item: Item) -> Member:
             written = _overridden(written, filled(override.spec, item.variables, where))
     if steered := next((key for key in STEERED if key in written), None):
         raise InputError(f"a set leaves each Stack's spec.{steered} alone; remove it from the set")
+    if "preview" in written:
+        raise InputError("spec.preview is for a set of pullRequests to write; remove it")
+    if item.pull:
+        written = as_preview(written, metadata["name"], item.pull)
     manifest = {"apiVersion": API_VERSION, "kind": STACK.name, "metadata": metadata}
     name = StackId(owner.namespace, metadata["name"])
     return Member(name, item, manifest | {"spec": written}, checked(written))

@@ -1,0 +1,47 @@
+"""The lines at the end of a comment that say where the pull request runs."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from asbuilt.report import impact
+from asbuilt.report.escape import code, prose
+from asbuilt.report.markdown import marker
+
+_START = "<!-- asbuilt:previews -->"
+_BLOCK = re.compile(rf"\n*^{_START}\n.*", re.DOTALL | re.MULTILINE)
+# Unreviewed code names the hosts, so only a plain one becomes a link.
+_URL = re.compile(r"https?://[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_MOST_PREVIEWS = 10
+
+
+class PreviewNote(NamedTuple):
+    namespace: str  # empty if there is no preview
+    revision: str  # the commit that is ready there, if one is
+    urls: tuple[str, ...]
+    problem: str
+
+
+def block(notes: Sequence[PreviewNote]) -> str:
+    lines = "".join(f"\n\n{_line(each)}" for each in notes[:_MOST_PREVIEWS])
+    return f"\n\n{_START}{lines}\n" if notes else ""
+
+
+def with_previews(body: str, notes: Sequence[PreviewNote], cluster: str) -> str:
+    """A comment that is there already, or none, with its last lines replaced."""
+    rest = _BLOCK.sub("", body.replace("\r", "")).rstrip() or marker(cluster)
+    # Someone may have edited it, and GitLab would run a command of theirs as us.
+    rest = re.sub(r"(?m)^/", r"\\/", rest)
+    if rest == marker(cluster) and not notes:
+        return f"{rest}\n\n{_START}\n\nThis no longer has a preview on {code(cluster)}.\n"
+    return rest + (block(notes) or "\n")
+
+
+def _line(note: PreviewNote) -> str:
+    problem = prose(note.problem, 400)
+    if not note.namespace:
+        return f"**No preview**: {problem}"
+    state = f"is ready at {code(impact.short(note.revision))}" if note.revision else "is not ready"
+    links = ", ".join(f"<{url}>" for url in note.urls if _URL.fullmatch(url))
+    line = f"**Preview** in namespace {code(note.namespace)} {state}" + f": {links}" * bool(links)
+    return f"{line}. It goes when this pull request closes." + f"\n- {problem}" * bool(problem)
