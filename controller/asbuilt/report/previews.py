@@ -1,15 +1,15 @@
 """The lines at the end of a comment that say where the pull request runs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from asbuilt.report import impact
 from asbuilt.report.escape import code, prose
 from asbuilt.report.markdown import marker
 
-_START = "<!-- asbuilt:previews -->"
-_BLOCK = re.compile(rf"\n*^{_START}\n.*", re.DOTALL | re.MULTILINE)
+_START, _END = "<!-- asbuilt:previews -->", "<!-- asbuilt:previews-end -->"
+_BLOCK = re.compile(rf"\n*^{_START}$.*?^{_END}$", re.DOTALL | re.MULTILINE)
 # Unreviewed code names the hosts, so only a plain one becomes a link.
 _URL = re.compile(r"https?://[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _MOST_PREVIEWS = 10
@@ -23,18 +23,21 @@ class PreviewNote(NamedTuple):
 
 
 def block(notes: Sequence[PreviewNote]) -> str:
-    lines = "".join(f"\n\n{_line(each)}" for each in notes[:_MOST_PREVIEWS])
-    return f"\n\n{_START}{lines}\n" if notes else ""
+    """To follow a comment's last line."""
+    return _marked(map(_line, notes[:_MOST_PREVIEWS])) if notes else ""
 
 
 def with_previews(body: str, notes: Sequence[PreviewNote], cluster: str) -> str:
-    """A comment that is there already, or none, with its last lines replaced."""
+    """A comment that is there already, or none, with these lines in place of the earlier."""
     rest = _BLOCK.sub("", body.replace("\r", "")).rstrip() or marker(cluster)
     # Someone may have edited it, and GitLab would run a command of theirs as us.
     rest = re.sub(r"(?m)^/", r"\\/", rest)
-    if rest == marker(cluster) and not notes:
-        return f"{rest}\n\n{_START}\n\nThis no longer has a preview on {code(cluster)}.\n"
-    return rest + (block(notes) or "\n")
+    gone = f"This no longer has a preview on cluster {code(cluster)}."
+    return f"{rest}\n{block(notes) or _marked([gone]) * (rest == marker(cluster))}"
+
+
+def _marked(lines: Iterable[str]) -> str:
+    return "\n" + "\n\n".join((_START, *lines, _END)) + "\n"
 
 
 def _line(note: PreviewNote) -> str:
