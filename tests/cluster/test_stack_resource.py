@@ -34,6 +34,7 @@ EVERY_FIELD = {
     "destination": "edge",
     "cluster": {"secretRef": {"name": "production"}},
     "targetNamespace": "shop",
+    "preview": {"pullRequest": 7},
     "review": "strict",
     "drift": "report",
     "timeout": "2h",

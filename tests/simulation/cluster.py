@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from asbuilt.api.stack import API_VERSION
-from asbuilt.core.objects import SECRET, STACK, ObjectRef, StackId
+from asbuilt.core.objects import SECRET, STACK, STACK_SET, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.record.store import head_of, stack_of
 from tests.simulation.edge import EDGE, require_edge
@@ -33,17 +33,22 @@ class Cluster:
         self.failing_hooks = set()
         self.changed_at = {}
 
-    def create_stack(self, name, spec):
+    def create_stack(self, name, spec, marks=None):
         uid = next(self.versions)
-        metadata = {"name": name, "namespace": NAMESPACE, "uid": f"uid-{uid}", "generation": 1}
+        metadata = (marks or {}) | {
+            "name": name,
+            "namespace": NAMESPACE,
+            "uid": f"uid-{uid}",
+            "generation": 1,
+        }
         metadata["creationTimestamp"] = f"{uid:06}"
         self._put(name, {"apiVersion": API_VERSION, "metadata": metadata, "spec": spec})
 
     def patch_stack(self, name, patch):
         old = self.stacks[name]
-        new = _merged(old, patch)
+        new = merged(old, patch)
         if new["spec"] != old["spec"]:
-            new = _merged(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
+            new = merged(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
         going = "deletionTimestamp" in new["metadata"] and not new["metadata"].get("finalizers")
         self._put(name, None if going else new)
 
@@ -65,7 +70,7 @@ class Cluster:
 
     def _put(self, name, stack):
         if stack:
-            stack = _merged(stack, {"metadata": {"resourceVersion": str(next(self.versions))}})
+            stack = merged(stack, {"metadata": {"resourceVersion": str(next(self.versions))}})
         _put(self.stacks, name, stack)
         self.history.append(dict(self.stacks))
 
@@ -81,11 +86,11 @@ def _put(mapping, key, value):
         mapping[key] = value
 
 
-def _merged(old, patch):
+def merged(old, patch):
     """A JSON merge patch, which leaves `old` as it is."""
     new = dict(old)
     for key, value in patch.items():
-        _put(new, key, _merged(old.get(key, {}), value) if isinstance(value, dict) else value)
+        _put(new, key, merged(old.get(key, {}), value) if isinstance(value, dict) else value)
     return new
 
 
@@ -119,8 +124,35 @@ class Client:
             self._cluster.secrets[ref := ObjectRef.of(secret)] = secret
             self.world.wrote(f"the review of #{ref.name.rpartition('.')[2]} is stored")
 
-    def delete(self, ref):
+    def create(self, stack):
         with self.world.write("api", self.guard):
+            if (name := stack["metadata"]["name"]) in self._cluster.stacks:
+                raise ApiError(409, b"it exists already")
+            self.world.checks.start_afresh(name)
+            self._cluster.create_stack(name, stack["spec"], stack["metadata"])
+            self.world.wrote(f"the set makes the Stack {name}")
+
+    def update(self, stack):
+        with self.world.write("api", self.guard):
+            metadata = stack["metadata"]
+            old = self._unchanged(name := metadata["name"], metadata["resourceVersion"])
+            spec = dict.fromkeys(old["spec"]) | stack["spec"]
+            self._cluster.patch_stack(name, {"metadata": metadata, "spec": spec})
+            self.world.wrote(f"the set changes the Stack {name}")
+
+    def _unchanged(self, name, version):
+        stack = self._cluster.stacks.get(name)
+        if not stack or stack["metadata"]["resourceVersion"] != version:
+            raise ApiError(409, b"the object has been modified")
+        return stack
+
+    def delete(self, ref, uid="", resource_version=""):
+        with self.world.write("api", self.guard):
+            if ref.type == STACK:
+                self._unchanged(ref.name, resource_version)
+                self.world.checks.stack_removed(ref.name)
+                self._cluster.delete_stack(ref.name)
+                return
             self._cluster.secrets.pop(ref, None)
             self.world.wrote(f"the review of #{ref.name.rpartition('.')[2]} is let go")
 
@@ -129,6 +161,11 @@ class Client:
 
     def patch(self, ref, patch, subresource=""):
         with self.world.write("api", self.guard):
+            if ref.type == STACK_SET:
+                owner = self.world.set
+                owner.patch(patch if subresource else _as_merge_patch(owner.manifest, patch))
+                self.world.checks.set_status_written()
+                return
             if (stack := self._cluster.stacks.get(ref.name)) is None:
                 raise ApiError(404, b"not found")
             if isinstance(patch, list):

@@ -88,7 +88,7 @@ class Checkout(NamedTuple):
     tree: str
 
     def __truediv__(self, folder):
-        return SimpleNamespace(exists=lambda: True)
+        return SimpleNamespace(exists=lambda: bool(self.mirror._remote.folder(self.tree, folder)))
 
 
 class Mirror:
@@ -118,6 +118,12 @@ class Mirror:
 
     def tree(self, commit):
         return self._commit(commit).tree
+
+    def read(self, command, *arguments):
+        assert command == "ls-tree"
+        tree = arguments[-1] if arguments[-1].startswith("tree-") else self.tree(arguments[-1])
+        folders = sorted({path.partition("/")[0] for path in self._remote.files(tree)})
+        return SimpleNamespace(output="".join(f"040000 tree 0\t{e}\0" for e in folders).encode())
 
     def changed(self, old, new):
         old, new = (e if e.startswith("tree-") else self.tree(e) for e in (old, new))

@@ -91,6 +91,8 @@ class Renderer:
     def render(self, git):
         path = self.source.path
         folder = git.folder(self.source.root.tree, path)
+        if not folder:
+            raise InputError(f"there is no {path}")
         if BROKEN in folder:
             raise InputError(f"{path}/{BROKEN}: this is not YAML")
         self.files_read = FilesRead(folders=frozenset([path]))

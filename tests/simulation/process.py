@@ -50,6 +50,8 @@ class Queues:
         job, key = self._jobs[label]
         self.ready.remove(label)
         self.running.add(label)
+        if label.startswith("set "):
+            self._world.checks.set_job_began()
         try:
             if (again := job(key)) is not None:
                 self._add(label, again)
@@ -106,6 +108,8 @@ class Process:
         )  # fmt: skip
         self.controller = Controller(_SETTINGS, term, adapters)
         self.show_stacks(len(world.cluster.history) - 1)
+        if world.set:
+            world.set.show(self)
         self.controller.load()
         world.after(_SWEEP_SECONDS, self._sweep)
 

@@ -11,6 +11,7 @@ from tests.simulation.edge import EDGE, FAR_STACKS
 from tests.simulation.ending import end
 from tests.simulation.events import FILES, FOLDERS, Events
 from tests.simulation.process import stand_ins
+from tests.simulation.set_events import SetEvents
 from tests.simulation.world import World
 
 _EVENTS = 12
@@ -36,11 +37,15 @@ class Result(NamedTuple):
         )
 
 
+def has_set(seed):
+    return seed >= 300 and seed % 6 == 0
+
+
 def simulate(seed):
     world, failure = World(seed, FILES), ""
     try:
         with stand_ins(world.forge), _listening_for_errors(world):
-            _play(world, Events(world))
+            (_play_with_a_set if has_set(seed) else _play_with_stacks)(world)
     except Violation as violation:
         cause = traceback.format_exception(violation.__cause__) if violation.__cause__ else ()
         failure = "\n".join([str(violation), *cause])
@@ -52,11 +57,24 @@ def summarize(seed):
     return simulate(seed)._replace(steps=[])
 
 
-def _play(world, events):
-    random = world.random
+def _play_with_a_set(world):
+    events = SetEvents(world)
+    events.begin()
+    _play(world, events)
+    events.end()
+
+
+def _play_with_stacks(world):
+    events = Events(world)
     for name in (*FOLDERS, *FAR_STACKS * world.has_edge):
         events.create_stack(name)
     world.first_stacks = dict(world.cluster.stacks)
+    _play(world, events)
+    end(world, events)
+
+
+def _play(world, events):
+    random = world.random
     if random.random() < 0.9:
         world.run_for(1)
     world.interrupt = events.happen
@@ -69,7 +87,6 @@ def _play(world, events):
             world.run_for(random.choice((0.5, 2, 5)))
         else:
             _rest(world)
-    end(world, events)
 
 
 def _rest(world):

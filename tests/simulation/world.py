@@ -40,7 +40,7 @@ class World:
         self.random, self.now = random.Random(seed), 1000.0
         self.git, self.cluster, self.forge = Remote(files), Cluster(self), Forge(self)
         self.edge, self.has_edge = Cluster(self), seed % 3 == 2
-        self.checks = Checks(self)
+        self.checks, self.set = Checks(self), None
         self.process, self.cache, self.first_stacks = None, {}, {}
         self.steps, self.counts, self.writes = [], Counter(), 0
         self.down = set()  # the API, the forge, Git, one Stack's account, or the second cluster

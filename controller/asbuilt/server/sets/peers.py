@@ -15,6 +15,7 @@ from asbuilt.server.targets.sets import SetIndex
 from asbuilt.server.targets.stacks import StackIndex
 from asbuilt.stacks.claims import Answer, Claim
 from asbuilt.stacks.definition import StackDefinition
+from asbuilt.stacks.sets.previews import pull_of
 
 
 class PeersWithSets:
@@ -46,6 +47,9 @@ class PeersWithSets:
         return behind | (set(self._peers.sharing(stack)) - emptied)
 
     def applies(self, stack: StackId) -> bool:
+        found = self._stacks.own(stack)
+        if found and pull_of(found):  # no object moves into a preview
+            return False
         return bool(set_behind(stack)) or self._peers.applies(stack)
 
     def is_current(self, stack: StackId, claim: Claim, asker: StackId) -> bool:
@@ -66,7 +70,9 @@ class PeersWithSets:
     ) -> Listing | None:
         """Its listing, if that is of the newest commit and all of its Stacks are there."""
         state, repository = self._states.get(owner.id), self._repositories.of(reader.id)
-        if not (repository and state and state.listing and state.born):
+        if not (repository and state and state.listing):
+            return None
+        if not (state.born or self._waits_for(asker, state.listing)):
             return None
         try:
             behind = (
@@ -77,6 +83,11 @@ class PeersWithSets:
         except AsbuiltError:
             return None
         return None if behind else state.listing
+
+    def _waits_for(self, asker: StackId, listing: Listing) -> bool:
+        """A Stack that is made anew once it has gone cannot wait for that with its destroy."""
+        stacks = {each.id: self._stacks.get(each.id) for each in listing.wanted.members.values()}
+        return bool((own := stacks.get(asker)) and own.deleting and all(stacks.values()))
 
 
 def _lost_its_folder(stack: StackResource, reader: StackResource, listing: Listing) -> bool:
