@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from asbuilt.core.objects import Manifest
 from asbuilt.report import impact
 from asbuilt.report.escape import code, prose
 from asbuilt.report.markdown import marker
@@ -20,6 +21,14 @@ class PreviewNote(NamedTuple):
     revision: str  # the commit that is ready there, if one is
     urls: tuple[str, ...]
     problem: str
+
+    @classmethod
+    def of(cls, status: Manifest) -> Self:
+        """From an entry of a set's `status.previews`."""
+        namespace, revision, problem = (
+            status.get(key, "") for key in ("namespace", "revision", "problem")
+        )
+        return cls(namespace, revision, tuple(status.get("urls", ())), problem)
 
 
 def block(notes: Sequence[PreviewNote]) -> str:

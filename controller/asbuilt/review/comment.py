@@ -8,9 +8,11 @@ from asbuilt.core.objects import StackId
 from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.identity import RepositoryId
 from asbuilt.plan.review import steps
-from asbuilt.report import markdown
+from asbuilt.report import markdown, previews
+from asbuilt.report.layout import size
 from asbuilt.report.markdown import Section
 from asbuilt.report.outcome import Outcome, with_outcome
+from asbuilt.report.previews import PreviewNote
 from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey, Review, body_digest
 from asbuilt.review.store import ReviewStore
@@ -27,6 +29,26 @@ class Commenter(CommentWriter):
     ) -> None:
         super().__init__(key, forges, cluster, markdown.marker(cluster), f"asbuilt/{cluster}")
         self._store = store
+        self.previews: Sequence[PreviewNote] = []  # as the comment has them
+
+    def body(self, sections: Sequence[Section]) -> str:
+        end = previews.block(self.previews)
+        limit = self.ask(lambda forge: forge.comment_limit) - size(end)
+        return markdown.comment(sections, self._cluster, limit) + end
+
+    def post_previews(self, notes: list[PreviewNote]) -> None:
+        """The rest of the comment stays, and nothing is stored: a link is no review."""
+
+        def edit(forge: Forge) -> None:
+            found = forge.find_comment(self._key.number, self._marker)
+            body = previews.with_previews(found.body if found else "", notes, self._cluster)
+            if size(body) <= forge.comment_limit:  # or else the plan is next written shorter
+                forge.put_comment(self._key.number, self._marker, body)
+
+        if notes != self.previews:
+            self.resolve_doubt()  # while the comment is still as it was offered
+            self.ask(edit)
+            self.previews = notes
 
     def post_plan(
         self,

@@ -49,6 +49,7 @@ from asbuilt.server.sets.gate import SetGate
 from asbuilt.server.sets.job import SetJob
 from asbuilt.server.sets.listing import Lister
 from asbuilt.server.sets.peers import PeersWithSets
+from asbuilt.server.sets.previews import Previews
 from asbuilt.server.sets.state import SetStates
 from asbuilt.server.sets.triggers import SetTriggers
 from asbuilt.server.targets.all_watches import AllWatches
@@ -134,7 +135,7 @@ class Controller:
         )
         self._peers = PeersWithSets(peers, self.sets, self.set_states, self.stacks, repositories)
         self._keepers = Keepers(self.stacks, self.sets, self._claims, repositories, self.reviews)
-        self._set_job: SetJob = self._new_set_job(adapters)
+        self._set_job: SetJob = self._new_set_job(term, adapters)
         self._stack_job: StackJob = self._new_stack_job(settings, term, adapters)
         self._pull_job: PullJob = self._new_pull_job(settings, term, adapters)
 
@@ -213,10 +214,10 @@ class Controller:
             background, status, use.clock,
         )  # fmt: skip
 
-    def _new_set_job(self, use: Adapters) -> SetJob:
+    def _new_set_job(self, term: Term, use: Adapters) -> SetJob:
         lister = Lister(
             use.access, self.repositories, self._polling, use.watches, self._wake_sets.wake,
-            use.clock,
+            self.request_replan, use.clock,
         )  # fmt: skip
 
         def announce(name: StackId) -> None:
@@ -230,7 +231,7 @@ class Controller:
         )  # fmt: skip
         return SetJob(
             self.sets, self.stacks, self.set_states, lister, SetExecutor(use.cluster), use.cluster,
-            announce, use.clock, gate,
+            announce, use.clock, gate, Previews(use.access, term.check),
         )  # fmt: skip
 
     def _new_pull_job(self, settings: Settings, term: Term, use: Adapters) -> PullJob:

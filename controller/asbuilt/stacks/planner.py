@@ -179,7 +179,7 @@ class StackPlanner:
             Problem(f"the input Secret {name} cannot be read; let the account `get` it")
             for name in stack.unread
         )
-        plan = unknown_plan(self._cluster_of(definition), definition.id, None, problems, revision)
+        plan = unknown_plan(self.cluster_of(definition), definition.id, None, problems, revision)
         files = FilesRead(folders=frozenset({posixpath.normpath(definition.path.strip("/"))}))
         rendering = Rendering(revision, revision, stack.settings, files)
         return StackPlan(replace(plan, access=definition.access), rendering, Record(definition.id))
@@ -224,6 +224,7 @@ class StackPlanner:
                 read_secret=lambda name: texts_of(access.secret(target, name)),
                 mirrors=self._mirrors,
                 target_namespace=definition.target_namespace,
+                confined=definition.confined,
             )
             offline = definition.access is AccessLevel.OFFLINE
             facts = None if offline else functools.partial(access.facts, target)

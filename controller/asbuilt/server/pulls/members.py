@@ -8,6 +8,7 @@ from asbuilt.api.set_resource import SetResource
 from asbuilt.core.errors import TemporaryError
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import PullRequest
+from asbuilt.report.previews import PreviewNote
 from asbuilt.review.affected import Candidate, Merge
 from asbuilt.review.family import Family, KnownSet
 from asbuilt.review.model import Review
@@ -99,6 +100,17 @@ class Members:
             if own and sees and own.fetched.refs and own.branch_of(reader.spec) == base:
                 found.append(reader)
         return found
+
+    def preview_notes(self, number: int, repositories: list[Repository]) -> list[PreviewNote]:
+        """From the sets' statuses, which say the same after a restart."""
+        return [
+            PreviewNote.of(each)
+            for repository in sorted({each.id for each in repositories})
+            for owner in self._sets.of_repository(repository)
+            if owner.status.get("observedGeneration") == owner.generation
+            for each in owner.status.get("previews") or ()
+            if each["pullRequest"] == number
+        ]
 
     def family(
         self, pull: PullRequest, following: dict[StackId, Candidate], repositories: list[Repository]

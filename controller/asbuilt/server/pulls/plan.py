@@ -54,6 +54,7 @@ class OpenPulls:
         key, now = state.key, self._clock()
         if self._members.are_starting(repositories):
             return now + _RECHECK_SECONDS
+        state.commenter.post_previews(self._members.preview_notes(pull.number, repositories))
         stacks = self._members.following(pull.base, self._reviews.get(key), repositories)
         sources = [*stacks, *self._members.readers(pull.base, repositories)]
         if not sources:  # a green status would pass a required check once it is retargeted
@@ -168,7 +169,8 @@ class OpenPulls:
         unknown = [each.section.stack for each in previews if each.section and each.unknown]
         if current and any((e := review.entries.get(stack)) and e.shown for stack in unknown):
             return True  # the comment has a plan of this head, which beats saying there is none
-        body, gist = commenter.body(sections), [pull.head, pull.base, *map(_gist, sections)]
+        body = commenter.body(sections)
+        gist = [pull.head, pull.base, commenter.previews, *map(_gist, sections)]
         if gist == own.gist and body != own.body and now < own.posted_at + _CHURN_SECONDS:
             body = own.body
             own.churned.update(each.stack for each in sections)

@@ -76,7 +76,8 @@ class PullTriggers:
     def set_changed(self, old: SetResource | None, new: SetResource | None) -> None:
         """Open pull requests are planned with its spec, and merged ones wait for its progress."""
         editions, commits = zip(*map(_set_progress, (old, new)), strict=True)
-        if editions[0] != editions[1]:
+        previews = [each and each.status.get("previews") for each in (old, new)]
+        if editions[0] != editions[1] or previews[0] != previews[1]:
             for key in (key for each in self._repositories.all() for key in _open(each)):
                 self._inboxes.post(key, after=_BURST_SECONDS)
         if editions[0] != editions[1] or commits[0] != commits[1]:

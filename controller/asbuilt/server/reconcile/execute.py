@@ -1,14 +1,11 @@
 """All that a Stack's job changes outside its own state, but for the status and the tasks."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import APPROVE, APPROVED_BY, FINALIZER, ApplyMode
-from asbuilt.core.errors import AsbuiltError
+from asbuilt.api.stack import FINALIZER, ApplyMode
 from asbuilt.core.objects import NAMESPACE, SECRET, STACK, ObjectRef, StackId, dig
-from asbuilt.core.secret_data import data_of
 from asbuilt.git.signatures import Signers
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics
@@ -17,6 +14,7 @@ from asbuilt.record.store import head_of
 from asbuilt.report.outcome import Coverage, Outcome, Stage, plan_lines
 from asbuilt.report.text import text
 from asbuilt.review.model import PullKey
+from asbuilt.server.reconcile.attaching import attach
 from asbuilt.server.reconcile.decision import Decision, News
 from asbuilt.server.reconcile.finalize import why_orphaned
 from asbuilt.server.reconcile.state import StackState
@@ -26,12 +24,12 @@ from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.repositories.signers import read_signers
+from asbuilt.server.runtime.approvals import withdraw_approval
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.server.targets.clusters import Locator
 from asbuilt.stacks.claims import Claim, Claims
-from asbuilt.stacks.definition import StackDefinition
-from asbuilt.stacks.failures import is_terminal
+from asbuilt.stacks.definition import StackDefinition, home_of
 from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.planner import Access
 
@@ -79,25 +77,16 @@ class Executor:
         refs = [ObjectRef(*SECRET, stack.id.namespace, each) for each in names]
         self._watches.follow(
             (stack.id, "settings"),
-            {None: [definition.target.account_ref, *refs]},
+            {None: {home_of(stack).account_ref, definition.target.account_ref, *refs}},
             lambda: self._request_replan(stack.id),
             since=self._clock(),
         )
-        try:
-            secret = data_of(self._access.secret(definition.target, name)) if name else {}
-            repository, unpolled = self._repositories.attach(stack, secret)
-        except AsbuiltError as error:
-            if is_terminal(error):  # a credential that has been taken away is used no more
-                self._repositories.detach(stack.id)
-            raise
-        if unpolled:
-            self._polling.poll(repository)
-        return repository
+        return attach(stack, self._access, self._repositories, self._polling)
 
     def signers(self, stack: StackResource) -> Signers:
         if not (verify := stack.spec.source.verify):
             return Signers()
-        return read_signers(self._access, StackDefinition.of(stack).target, verify)
+        return read_signers(self._access, home_of(stack), verify)
 
     def planned(self, state: StackState, made: PlanMade, began: float) -> None:
         """Has the claims, the watches and the metrics follow a new plan."""
@@ -122,7 +111,7 @@ class Executor:
             self._tell(each.key, each.outcome, each.done)
         if refused := state.unverified:
             self._spread(state, News(Stage.FAILED, made.refused, (refused.why,)), refused.commit)
-        followed = {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(stack.id)}
+        followed = {*planned.objects, *awaited, *owned, *record.unconfirmed, head_of(record.stack)}
         self._watches.follow(
             (stack.id, "objects"),
             {stack.id: followed},
@@ -154,7 +143,8 @@ class Executor:
         if decision.news:
             self._spread(state, decision.news)
         if decision.withdraw_approval:
-            self._withdraw_approval(state.stack)
+            stack = state.stack
+            withdraw_approval(self._cluster, stack.ref, stack.approved, stack.approver)
         if decision.release:
             self._set_finalizer(state.stack, present=False)
         return state
@@ -193,19 +183,6 @@ class Executor:
             elif news.plan and showable and pull.coverage is not Coverage.MERGED_HEAD:
                 outcome = replace(outcome, plan=plan_lines(text(news.plan)))
             self._tell(pull.key, outcome, done)
-
-    def _withdraw_approval(self, stack: StackResource) -> None:
-        if not stack.approved:
-            return
-        digest, by = (
-            f"/metadata/annotations/{k.replace('/', '~1')}" for k in (APPROVE, APPROVED_BY)
-        )
-        patch = [{"op": "test", "path": digest, "value": stack.approved}]
-        patch += [
-            {"op": "remove", "path": each} for each in (digest, by)[: 1 + bool(stack.approver)]
-        ]
-        with contextlib.suppress(AsbuiltError):  # it has been replaced, or goes at the next look
-            self._cluster.patch(stack.ref, patch)
 
     def _set_finalizer(self, stack: StackResource, *, present: bool) -> None:
         """Only a Stack that has something to do when it is deleted carries one."""

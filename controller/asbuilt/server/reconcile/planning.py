@@ -94,7 +94,7 @@ class Planning:
     ) -> Reviews:
         """`recorded` stands in where a leader ended between a first apply and its status."""
         stack, spec = task.stack.id, task.stack.spec
-        if spec.apply is ApplyMode.NEVER or spec.suspend:
+        if spec.apply is ApplyMode.NEVER or spec.suspend or spec.preview:
             return Reviews()
         if repository.merges is None or spec.pin:
             return Reviews(unreviewed=task.revision != task.applied)

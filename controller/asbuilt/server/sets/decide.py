@@ -8,9 +8,10 @@ from asbuilt.api.resource import StackResource
 from asbuilt.api.stack_set import SET
 from asbuilt.core.objects import StackId
 from asbuilt.server.reconcile.verdict import Verdict, listed
-from asbuilt.server.sets.removals import Findings, Judgement, held_message, judge
+from asbuilt.server.sets.removals import Findings, Judgement, held_message, judge, steered
 from asbuilt.server.sets.state import Listing, SetState
 from asbuilt.stacks.sets.members import Member
+from asbuilt.stacks.sets.previews import pull_of
 from asbuilt.stacks.sets.updates import is_in_line
 
 
@@ -21,6 +22,7 @@ class SetDecision:
     removals: Judgement  # only once all the rest has worked
     problems: tuple[str, ...]
     unborn: tuple[str, ...]  # wanted, and not there in the form that is wanted
+    closed: tuple[StackResource, ...] = ()  # previews that go, whatever else is wrong
 
 
 def decide(
@@ -48,12 +50,19 @@ def decide(
                 update.append(member)
     living = [each for each in own if not each.deleting]
     strays = [each for each in living if each.id.name not in members]
+    closed = [each for each in strays if _is_closed(each, listing)]
+    strays = [each for each in strays if each not in closed]
     removals = judge(state, listing, strays, len(living), examine(state, listing, strays))
-    if (
-        removals.held or removals.reviews.unknown
-    ):  # with the new Stacks counted, the same change would look smaller
-        create = []
-    return SetDecision((*create,), (*update,), removals, (*problems,), (*unborn,))
+    if removals.held or removals.reviews.unknown:
+        create = []  # with the new Stacks counted, the same change would look smaller
+    return SetDecision((*create,), (*update,), removals, (*problems,), (*unborn,), (*closed,))
+
+
+def _is_closed(stray: StackResource, listing: Listing) -> bool:
+    """A preview needs no approval to go, and its number tells that no bad entry is its own."""
+    if listing.previewed is None or listing.outdated or steered(stray) or not pull_of(stray):
+        return False
+    return listing.wanted.complete or pull_of(stray) not in listing.previewed
 
 
 def conclude(
@@ -73,8 +82,8 @@ def conclude(
         reason = ReadyReason.INVALID_SETTINGS if decision.problems else ReadyReason.APPLY_FAILED
         stalled = all(each.stalled for each in failures)
         return Verdict(reason, listed([*problems, *removals.staying]), stalled=stalled)
-    if decision.unborn or removals.remove:
-        names = [*decision.unborn, *(each.id.name for each in removals.remove)]
+    if decision.unborn or removals.remove or decision.closed:
+        names = [*decision.unborn, *(each.id.name for each in (*removals.remove, *decision.closed))]
         return Verdict(ReadyReason.APPLYING, f"changing {listed(names).replace(';', ',')}")
     if removals.handing_over:
         return Verdict(ReadyReason.WAITING, listed(removals.staying))

@@ -33,13 +33,13 @@ class SetExecutor:
         """Gives what failed. Removals come last: a new Stack may be taking an old one's objects."""
         failures: list[Verdict] = []
         for member in decision.create:
-            with _noting(failures, f"cannot make the Stack {member.id.name}"):
+            with noting(failures, f"cannot make the Stack {member.id.name}"):
                 self._create(owner, member)
         for member in decision.update:
-            with _noting(failures, f"cannot change the Stack {member.id.name}"):
+            with noting(failures, f"cannot change the Stack {member.id.name}"):
                 _despite_conflicts(self._update, owner, member)
-        for stack in () if failures else decision.removals.remove:
-            with _noting(failures, f"cannot remove the Stack {stack.id.name}"):
+        for stack in (*decision.closed, *(() if failures else decision.removals.remove)):
+            with noting(failures, f"cannot remove the Stack {stack.id.name}"):
                 _despite_conflicts(self._remove, owner, stack)
         pending = decision.removals.pending
         if not (pending and pending.digest == owner.approved):
@@ -93,7 +93,7 @@ def _despite_conflicts(
 
 
 @contextlib.contextmanager
-def _noting(failures: list[Verdict], what: str) -> Iterator[None]:
+def noting(failures: list[Verdict], what: str) -> Iterator[None]:
     """One Stack that the server refuses stops no other. A server that is away stops them all."""
     try:
         yield

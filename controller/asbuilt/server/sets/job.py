@@ -16,6 +16,7 @@ from asbuilt.server.sets.decide import SetDecision, conclude, decide
 from asbuilt.server.sets.execute import SetExecutor
 from asbuilt.server.sets.gate import SetGate
 from asbuilt.server.sets.listing import Lister
+from asbuilt.server.sets.previews import Previews
 from asbuilt.server.sets.state import SetState, SetStates
 from asbuilt.server.sets.status import write_status
 from asbuilt.server.targets.sets import SetIndex
@@ -40,10 +41,12 @@ class SetJob:
         announce: Callable[[StackId], None],
         clock: Clock,
         gate: SetGate,
+        previews: Previews,
     ) -> None:
         self._sets, self._stacks, self._states = sets, stacks, states
         self._lister, self._executor, self._cluster = lister, executor, cluster
         self._announce, self._clock, self._gate = announce, clock, gate
+        self._previews = previews
 
     def run(self, key: StackId) -> float | None:
         owner, before = self._sets.own(key), self._states.get(key)
@@ -53,10 +56,11 @@ class SetJob:
             self._announce(key)
             return None
         if before is None or before.owner.uid != owner.uid:
-            before = SetState(owner, owner.status)
+            before = SetState(owner, owner.status, previews=owner.status.get("previews") or ())
         state, verdict, decision = self._advance(owner, before)
         failed = bool(verdict and verdict.reason.is_trouble)
         failed |= bool(decision and decision.removals.handing_over)  # no watch tells of its end
+        failed |= bool(state.listing and state.listing.waiting)  # nor of a fetch that would work
         try:
             if verdict:
                 own = self._stacks.of_set(key)
@@ -78,14 +82,21 @@ class SetJob:
         self, owner: SetResource, before: SetState
     ) -> tuple[SetState, Verdict | None, SetDecision | None]:
         state, decision = replace(before, owner=owner, listing=None, born=False), None
+        if before.status.get("observedGeneration") != owner.generation:
+            state = replace(state, previews=())  # it may name another repository now
         try:
-            if (listing := self._lister.listing(owner, before)) is None:
-                return state, None, None
             own = self._stacks.of_set(owner.id)
+            if (listing := self._lister.listing(owner, before, own)) is None:
+                return state, None, None
             decision = decide(state, listing, own, self._stacks.get, self._gate.examine)
             self._gate.publish(state, listing, decision.removals)
             state = replace(state, listing=listing, born=not decision.unborn)
-            failures = self._executor.carry_out(owner, decision)
+            if listing.previewed is None:
+                failures = self._executor.carry_out(owner, decision)
+            else:
+                decision, unprepared = self._previews.prepare(owner, listing, decision, own)
+                failures = [*unprepared.values(), *self._executor.carry_out(owner, decision)]
+                state = replace(state, previews=self._previews.report(listing, own, unprepared))
             return state, conclude(owner.id, listing, decision, failures), decision
         except Exception as error:
             return state, Verdict.of_error(error, ReadyReason.APPLY_FAILED), decision

@@ -1,6 +1,6 @@
 """Reads what a set's generator lists: the folders of a commit, or the open pull requests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
@@ -16,6 +16,7 @@ from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.repositories.signers import WAY_OUT, read_signers
 from asbuilt.server.runtime.queue import Clock
+from asbuilt.server.sets.pull_listing import list_pulls
 from asbuilt.server.sets.state import Listing, SetState
 from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.stacks.definition import StackDefinition
@@ -32,12 +33,16 @@ class Lister:
         polling: Polling,
         watches: AllWatches,
         wake: Callable[[StackId], None],
+        request_replan: Callable[[StackId], None],
         clock: Clock,
     ) -> None:
         self._access, self._repositories, self._polling = access, repositories, polling
         self._watches, self._wake, self._clock = watches, wake, clock
+        self._request_replan = request_replan
 
-    def listing(self, owner: SetResource, before: SetState) -> Listing | None:
+    def listing(
+        self, owner: SetResource, before: SetState, own: Sequence[StackResource]
+    ) -> Listing | None:
         """None until the first poll, which wakes the job."""
         with blame(ReadyReason.INVALID_SETTINGS):
             spec, reader = owner.spec, owner.reader
@@ -50,6 +55,8 @@ class Lister:
         fetched = repository.fetched
         if fetched.tried_at is None:
             return None
+        if rule := spec.generate.pull_requests:
+            return list_pulls(owner, rule, repository, own, self._request_replan)
         with blame(ReadyReason.SOURCE_UNAVAILABLE):
             revision = listed_commit(reader, repository)
             if refusal := repository.refusal(reader.spec, revision, signers):
@@ -76,7 +83,7 @@ class Lister:
         )
         refs = [target.account_ref, *(ObjectRef(*SECRET, name.namespace, s.name) for s in secrets)]
         self._watches.follow(reader.id, {None: refs}, lambda: self._wake(name), since=self._clock())
-        return attach(reader, target, self._access, self._repositories, self._polling)
+        return attach(reader, self._access, self._repositories, self._polling)
 
 
 def listed_commit(reader: StackResource, repository: Repository) -> str:

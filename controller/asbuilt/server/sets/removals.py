@@ -11,6 +11,7 @@ from asbuilt.plan.review import Mode
 from asbuilt.review.gate import Reviews
 from asbuilt.server.reconcile.verdict import listed
 from asbuilt.server.sets.state import Listing, SetState
+from asbuilt.stacks.sets.previews import pull_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ def held_message(owner: StackId, judged: Judgement) -> str:
 
 
 def _hold_reason(strays: Sequence[StackResource], total: int, found: Findings) -> str:
-    unshown = [each for each in strays if each.id not in found.shown]
+    unshown = [each for each in strays if each.id not in found.shown and not pull_of(each)]
     modes = {each.spec.review for each in unshown if not isinstance(each.parsed, str)}
     reviewed = any(each.shown is not None for each in found.reviews.pulls)
     if Mode.STRICT in modes or (reviewed and Mode.GUARD in modes):

@@ -1,5 +1,6 @@
 """What a set's job has found, and what it remembers between two runs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from asbuilt.api.set_resource import SetResource
@@ -19,6 +20,9 @@ class Listing:
     revision: str = ""  # the commit whose folders were listed
     outdated: Verdict | None = None  # why it may want something else by now
     folders: frozenset[str] = frozenset()  # all of that commit, matching or not
+    # In a set of previews: the pull requests that are to have one, and why others have to wait.
+    previewed: frozenset[int] | None = None
+    waiting: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class SetState:
     status: Manifest  # as it was last written; the watch may not show that yet
     listing: Listing | None = None
     born: bool = False  # the watch of Stacks shows each one of the listing that can be made
+    previews: Sequence[Manifest] = ()  # for the status
     retries: Backoff = field(default_factory=lambda: Backoff(_FIRST_RETRY_SECONDS))
 
 

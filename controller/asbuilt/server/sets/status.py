@@ -36,6 +36,7 @@ def write_status(
         "conditions": conditions,
         "stacks": len(own),
         "readyStacks": sum(each.ready for each in own),
+        "previews": list(state.previews) or None,
     } | (_findings(state, verdict, decision) if decision else {})
     if all(state.status.get(key) == value for key, value in status.items()):
         return state

@@ -9,9 +9,10 @@ from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Fetched, Listed, Repository
 from asbuilt.server.runtime.queue import Queue
 from asbuilt.server.targets.sets import SetIndex
+from asbuilt.stacks.sets.previews import pull_of
 
 _BURST_SECONDS = 0.05
-_COUNT_SECONDS = 1.0  # where only the count of ready Stacks can have changed
+_STATUS_SECONDS = 0.5  # where only the set's status can have changed
 
 
 class SetTriggers:
@@ -31,8 +32,8 @@ class SetTriggers:
                 for owner in self._sets.all():  # any may be waiting for its name to come free
                     if owner.id.namespace == stack.id.namespace:
                         self._queue.add(owner.id, _BURST_SECONDS)
-        elif old and new and new.set and old.ready != new.ready and self._sets.own(new.set):
-            self._queue.add(new.set, _COUNT_SECONDS)
+        elif old and new and new.set and _shown(old) != _shown(new) and self._sets.own(new.set):
+            self._queue.add(new.set, _STATUS_SECONDS)
 
     def rights_changed(self, namespace: str) -> None:
         for owner in self._sets.all():
@@ -45,11 +46,25 @@ class SetTriggers:
             self._wake_readers(repository)
 
     def listed(self, repository: Repository, before: Listed) -> None:
-        pass
+        if _appearances(before) != _appearances(repository.listed):
+            self._wake_readers(repository, previews=True)
 
-    def _wake_readers(self, repository: Repository) -> None:
+    def _wake_readers(self, repository: Repository, *, previews: bool = False) -> None:
         for name in filter(None, map(set_behind, self._repositories.users(repository))):
-            self.wake(name)
+            owner = self._sets.own(name)
+            if not previews or (owner and owner.reader and owner.spec.generate.pull_requests):
+                self.wake(name)
+
+
+def _appearances(listed: Listed) -> object:
+    """A label that is set anew shows only as activity."""
+    pulls = [(each, each.updated) for each in (listed.pulls or {}).values()]
+    return pulls, listed.pulls is None, listed.error
+
+
+def _shown(stack: StackResource) -> object:
+    """What a set's status takes from it."""
+    return stack.ready, pull_of(stack) and stack.status.get("conditions")
 
 
 def _written(stack: StackResource | None) -> object:
