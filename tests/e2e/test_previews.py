@@ -70,7 +70,7 @@ def test_a_preview_follows_its_pull_request_and_goes_with_it(
     )
     pull.label("preview")
     preview = owner.stack(home := f"{namespace}-{pull.number}")
-    body = says(pull, f"is ready at `{pull.head[:7]}")
+    body = says(pull, f"is ready at `{pull.head()[:7]}")
     assert "<https://a.preview.example>" in body
     says(pull, "ConfigMap")  # the plan for the Stack on the base is in the same comment
     assert (data(cluster, home), data(cluster, namespace)) == ({"a": "1"}, {"a": "main"})
