@@ -84,7 +84,8 @@ def _pull_policies(live: Manifest, body: Manifest) -> Iterator[tuple[FieldPath, 
     """A default that followed from the first image stays for the later ones."""
     for template, section in product(defaults.TEMPLATES, ("initContainers", "containers")):
         for old in pods.maps(dig(live, *template, "spec"), section):
-            path = (*template, "spec", section, fieldpath.Match("name", str(old.get("name"))))
+            which = fieldpath.Match("name", str(old.get("name")))
+            path: FieldPath = (*template, "spec", section, which)
             new, policy = fieldpath.get(body, path), old.get("imagePullPolicy")
             unset = isinstance(new, dict) and not new.get("imagePullPolicy")
             if unset and policy == pull_policy(old.get("image")):
