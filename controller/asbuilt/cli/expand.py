@@ -144,8 +144,8 @@ def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: 
         print(markdown.comment(sections, blank.cluster))
         print(f"{tally(expansion, 'planned')}.")
         return
-    for plan in shown:
-        text.show(plan)
+    if shown:
+        text.show_all(shown)
         print()
     note_elsewhere(expansion, print)
     if not shown and (unknown := limits(blank, *plans)):

@@ -105,7 +105,7 @@ def test_an_ordered_stateful_set_names_the_command_that_frees_it(site):
     [failure] = site.attempt(planned, timeout=0.2).failures
 
     command = f"kubectl delete pod -n {site.namespace} db-0"
-    assert codes(planned.plan) == ["stuck-pod"]
+    assert codes(planned.plan) == ["stuck-pod", "all-down"]
     assert command in planned.plan.warnings[0].message
     assert command in failure.message
 

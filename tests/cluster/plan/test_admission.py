@@ -108,14 +108,14 @@ def test_what_the_same_change_brings_is_no_alarm_and_hides_none(stack, temporary
     stack.apply(web())
     assert '"robot" not found' in errors(stack.plan(urgent, edited(web(), needs)))
     eventually(lambda: "maximum" in errors(stack.plan(ROBOT, urgent, edited(web("2Gi"), needs))))
-    assert not stack.apply(ROBOT, urgent, edited(web(), needs)).warnings
+    assert list(warnings(stack.apply(ROBOT, urgent, edited(web(), needs)))) == ["all-down"]
 
 
 def test_a_quota_that_is_full_of_the_pods_that_go_is_no_alarm(stack):
     stack.put(room := quota(**{"limits.memory": "1Gi", "pods": "2"}))
     counted(stack, room)
     stack.apply(web())
-    assert not stack.apply(edited(web(), {f"{CONTAINER}.args": ["x"]})).warnings
+    assert list(warnings(stack.apply(edited(web(), {f"{CONTAINER}.args": ["x"]})))) == ["all-down"]
     assert "allows 1Gi of limits.memory, and this change needs 1200Mi" in errors(
         stack.plan(web("600Mi"))
     )

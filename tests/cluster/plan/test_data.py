@@ -71,7 +71,7 @@ def test_a_replacement_keeps_the_claims_and_the_pods_that_fit(stack):
 
     assert set(actions(plan).values()) == {"replace"}
     assert before.items() <= claims(stack).items()
-    assert warnings(plan).keys() == {"claims-unchanged"}
+    assert warnings(plan).keys() == {"claims-unchanged", "replaced", "all-down"}
     assert {pods[uid] for uid in pods.keys() & stack.pods().keys()} == {"larger-0", "labelled-0"}
 
 

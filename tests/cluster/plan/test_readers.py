@@ -118,7 +118,7 @@ def test_replacing_immutable_configuration_that_pods_use_advises_a_new_name(stac
     wild = {"data.mode": "wild"}
     plan = stack.plan(edited(used, wild), unused, m.web(args=["x"], **SETTINGS))
     assert "give it a new name" in warnings(plan)["immutable-cached"]
-    assert not stack.plan(used, edited(unused, wild), m.web(**SETTINGS)).warnings
+    assert list(warnings(stack.plan(used, edited(unused, wild), m.web(**SETTINGS)))) == ["replaced"]
 
 
 def test_an_apply_waits_for_the_restart_that_a_respelt_quantity_causes(stack, sandbox):

@@ -70,6 +70,15 @@ def test_twelve_stacks_show_their_pods_and_one_diff():
     assert "<code>Deployment web</code>, the same in 12 stacks" in body
 
 
+def test_the_terminal_shows_a_shared_diff_once(capsys):
+    text.show_all([each.plan for each in apps(3, the_same)])
+    shown = capsys.readouterr().out
+    assert shown.startswith("3 stacks on cluster prod: 6 instances restart\n")
+    assert shown.count("~ update Deployment web in shop/app-") == 3
+    assert shown.count("image: registry.example/web:2") == 1
+    assert "    restart  web-2-a web-2-b\n" in shown
+
+
 def test_both_views_have_one_order():
     risky = plans.upgrade(warnings=(Notice("moved", "lesser"), Notice("all-down", "grave")))
     order = ("1 instance restarts", "Risks", "grave", "Image", "web-x7k2p", "lesser", "  spec:")
