@@ -10,7 +10,7 @@ from asbuilt.cli.expand import stack_document
 from asbuilt.core.errors import InputError
 from asbuilt.core.yaml import dump
 from asbuilt.forge.ci_job import CiJob
-from asbuilt.forge.model import State
+from asbuilt.forge.model import ForgeRefusedError, State
 from asbuilt.plan.model import Plan
 from asbuilt.report import text
 from asbuilt.report.document import VERSION
@@ -46,8 +46,7 @@ def conclude(posted: Posted, job: CiJob) -> None:
         summarised = _summarise(posted, job)
         if refusal.code != 403 or not (summarised or posted.pull.fork):
             raise InputError(f"nothing was posted: {job.explain(refusal)}")
-        why = "a fork's token can only read" if posted.pull.fork else job.explain(refusal)
-        say(f"warning: no comment was posted: {why}")
+        say(f"warning: no comment was posted: {_why(refusal, posted, job)}")
         say(f"The plan is in the job's {'summary' if summarised else 'log'}: {conclusion.words}")
     elif posted.body:
         say(f"Commented at {posted.url or job.url}: {conclusion.words}")
@@ -55,7 +54,7 @@ def conclude(posted: Posted, job: CiJob) -> None:
         say(f"No comment is needed: {conclusion.words}")
     if refusal := posted.status_refusal:
         _summarise(posted, job)  # Gitea lets a fork's token comment, but not set a status
-        say(f"warning: no status was set: {job.explain(refusal)}")
+        say(f"warning: no status was set: {_why(refusal, posted, job)}")
     if conclusion.state is not State.SUCCESS:
         problems = [line for section in posted.plan.sections for line in section.problems]
         raise InputError("\n".join(problems) or conclusion.words)
@@ -63,6 +62,11 @@ def conclude(posted: Posted, job: CiJob) -> None:
 
 def save(posted: Posted, blank: Plan, file: Path) -> None:
     diff.save(next(iter(_plans(posted)), blank), file)
+
+
+def _why(refusal: ForgeRefusedError, posted: Posted, job: CiJob) -> str:
+    expected = posted.pull.fork and refusal.code == 403
+    return "a fork's token can only read" if expected else job.explain(refusal)
 
 
 def _plans(posted: Posted) -> list[Plan]:

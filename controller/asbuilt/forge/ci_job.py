@@ -22,7 +22,8 @@ _USUAL_TOKENS = {
 _RIGHTS = {
     ForgeKind.GITHUB: "`contents: read`, `pull-requests: write` and `statuses: write`",
     ForgeKind.GITLAB: "the `api` scope and the Developer role, which CI_JOB_TOKEN lacks",
-    ForgeKind.GITEA: "the scopes write:repository, write:issue and read:user",
+    ForgeKind.GITEA: "write access, and if it is a user's, the scopes write:repository, "
+    "write:issue and read:user",
 }
 # In this order, since Gitea's runner sets GitHub's variables too.
 _RUNNERS = {
