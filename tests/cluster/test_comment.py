@@ -35,12 +35,11 @@ def job(asbuilt, namespace, tmp_path, monkeypatch):
         yield run
 
 
-def test_a_full_plan_gets_no_lookup_even_when_asked(job, kubectl, namespace, tmp_path):
+def test_a_full_plan_gets_no_lookup_even_when_asked(job, kubectl, namespace):
     kubectl("create", "secret", "generic", "database", "-n", namespace, "--from-literal=canary=a")
-    result, comment = job("--helm-lookup", "--out", "plan", code=0)
+    result, comment = job("--helm-lookup", code=0)
     assert "level: debug" in comment
     assert "canary" not in comment + result.text
-    assert (tmp_path / "plan").stat().st_size
     kubectl("get", "configmap", "settings", "-n", namespace, code=1)
 
 

@@ -91,9 +91,7 @@ def comment(
     input_files: InputFiles = None,
     input_values: InputValues = None,
     output: Annotated[View, typer.Option("--output", "-o", help="For the log.")] = View.TEXT,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE", help="Save it for `apply --plan`.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", hidden=True)] = None,
     full: Full = False,
     helm_lookup: Annotated[
         bool, typer.Option("--helm-lookup", help="No effect: a pull request gets no `lookup`.")
@@ -116,9 +114,11 @@ def comment(
     urls, mirrors = repository or [], mirror_pairs(mirror)
     Flags(expand, base, urls if expand else None, destination).check(base_alone=True)
     access = access_level(read_only=read_only, offline=offline)
-    if out and (expand or access.limited):
-        cause = "--expand" if expand else f"--{access}"
-        raise InputError(f"--out saves a plan for `apply`, which {cause} cannot make")
+    if out:
+        raise InputError(
+            "--out saves a plan for `apply`, and a pull request's is never applied; use "
+            "`diff --out` after the merge, or `-o json` to keep this one"
+        )
     hosts = {*host_list(allow_host), *(u.authority for _, to in mirrors if (u := split_url(to)))}
     kind = ForgeKind(forge) if forge else None
     job = find_job(os.environ, JobFlags(kind, "".join(urls[:1]), pull_request, token_file, api_url))
@@ -168,8 +168,6 @@ def comment(
     blank = Plan(named, own, posted.pull.head, access=access)
     comment_output.show(posted, output, blank, expanded=expand)
     comment_output.conclude(posted, job)
-    if out:
-        comment_output.save(posted, blank, out)
 
 
 def _locate(path: Path) -> tuple[Path, str]:

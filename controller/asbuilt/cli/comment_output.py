@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 from asbuilt.cli import diff
 from asbuilt.cli.diff import View
@@ -58,10 +57,6 @@ def conclude(posted: Posted, job: CiJob) -> None:
     if conclusion.state is not State.SUCCESS:
         problems = [line for section in posted.plan.sections for line in section.problems]
         raise InputError("\n".join(problems) or conclusion.words)
-
-
-def save(posted: Posted, blank: Plan, file: Path) -> None:
-    diff.save(next(iter(_plans(posted)), blank), file)
 
 
 def _why(refusal: ForgeRefusedError, posted: Posted, job: CiJob) -> str:

@@ -124,7 +124,7 @@ def test_an_input_file_in_git_is_read_at_each_commit_and_a_secret_stays_hidden(f
         ([], "../outside", "is outside the repository"),
         (["--name", "a\nb"], "deploy", "give another --name"),
         (["--pull-request", "9"], "deploy", "check that both exist"),
-        (["--out", "plan"], "deploy", "which --offline cannot make"),
+        (["--out", "plan"], "deploy", "is never applied"),
     ],
 )
 def test_bad_input_posts_nothing(forge, job, options, path, words):
