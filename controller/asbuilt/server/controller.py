@@ -200,8 +200,9 @@ class Controller:
             status, use.fleet, use.metrics, self._wake_pulls.tell, self.request_replan, use.clock,
         )  # fmt: skip
         planning = Planning(
-            use.planner, use.locator, repositories, self.reviews, self._ask, use.metrics
-        )
+            use.planner, use.locator, repositories, self.reviews, self._ask, use.metrics,
+            self._keepers,
+        )  # fmt: skip
         applying = Applying(
             use.new_run, use.access, use.locator, term, repositories, use.fleet, use.metrics
         )

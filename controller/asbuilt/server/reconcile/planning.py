@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.set_resource import MADE_AFTER
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import StackId
@@ -12,6 +13,7 @@ from asbuilt.review.arrivals import arrivals
 from asbuilt.review.gate import Reviews
 from asbuilt.review.merges import Span
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.reconcile.keepers import Keepers
 from asbuilt.server.reconcile.tasks import PlanMade, PlanTask, RenderFailed
 from asbuilt.server.reconcile.verdict import blame
 from asbuilt.server.repositories.registry import Repositories
@@ -33,7 +35,9 @@ class Planning:
         reviews: ReviewStore,
         ask: Callable[[StackId], Answers],
         metrics: Metrics,
+        keepers: Keepers,
     ) -> None:
+        self._keepers = keepers
         self._planner, self._repositories, self._reviews = planner, repositories, reviews
         self._locator, self._ask, self._metrics = locator, ask, metrics
 
@@ -50,7 +54,8 @@ class Planning:
         stack = task.stack
         answers = self._ask(stack.id)
         if stack.deleting:
-            return PlanMade(self._planner.plan_destroy(definition, answers), answers)
+            destroy = self._planner.plan_destroy(definition, answers)
+            return PlanMade(destroy, answers, self._keepers.removal_of(stack.id))
         repository = self._repositories.of(stack.id)
         assert repository, "its job detaches a Stack only between tasks"
         with blame(ReadyReason.INVALID_SETTINGS):
@@ -98,16 +103,18 @@ class Planning:
             return Reviews()
         if repository.merges is None or spec.pin:
             return Reviews(unreviewed=task.revision != task.applied)
-        applied, stored = task.applied or recorded, self._reviews.of_project(repository.project)
+        applied = task.applied or recorded or task.stack.annotations.get(MADE_AFTER, "")
+        stored = self._reviews.of_project(repository.project)
         span = Span(stack, repository.branch_of(spec), applied, task.revision, touches)
         try:
             found = repository.merges.since(span, stored)
         except Exception as error:
             return Reviews(unknown=describe(error))
+        found = replace(found, awaits=self._keepers.awaited(task.stack, task.revision, found))
         if task.applied:
             return found
         # The record may be far older than the Stack, which owes those merges no outcome.
-        pulls = tuple(each for each in found.pulls if each.key.number in stored)
+        pulls = tuple(each for each in found.pulls if each.key.number in stored or not recorded)
         return replace(found, pulls=pulls, unreviewed=True)
 
     def _unpinned(self, task: PlanTask, repository: Repository, stack: Prepared) -> StackPlan | str:
