@@ -20,12 +20,14 @@ from asbuilt.review.store import ReviewStore
 
 URL = "https://git.example/ops/deploy.git"
 EVERY_FIELD = {
-    "source": {"url": URL, "ref": {"branch": "main"}, "path": "shop", "secretRef": {"name": "git"}},
+    "source": {"url": URL, "ref": {"branch": "main"}, "path": "shop", "secretRef": {"name": "git"}}
+    | {"verify": {"secretRef": {"name": "signers"}}},
     "forge": {"gitea": {"apiURL": "https://git.example/api/v1"}},
     "interval": "1m30s",
     "inputFiles": ["prod.yaml"],
     "inputs": {"webSize": 5, "nested": {"any": [1, "thing"]}},
     "inputsFrom": [{"secretRef": {"name": "shop-inputs"}}],
+    "helm": {"valuesFiles": ["prod.yaml"], "values": {"a": {"b": None}}, "releaseName": "web"},
     "serviceAccountName": "deployer",
     "dependsOn": [{"name": "ingress", "namespace": "infra"}],
     "apply": "manual",

@@ -193,6 +193,25 @@ spec:
                   - secretRef
                   type: object
                 type: array
+              helm:
+                properties:
+                  valuesFiles:
+                    items:
+                      minLength: 1
+                      type: string
+                    type: array
+                    description: Relative to the chart's folder; later ones win.
+                  values:
+                    type: object
+                    description: These win over the files.
+                    x-kubernetes-preserve-unknown-fields: true
+                  releaseName:
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: "Default: the Stack's name."
+                type: object
+                description: For a chart that has no blueprint.
               serviceAccountName:
                 default: asbuilt
                 description: Everything is read and changed as this account, which must exist.

@@ -129,6 +129,16 @@ class PreviewOf(Model):
     pull_request: int = Field(ge=1)
 
 
+class Helm(Model):
+    values_files: list[Annotated[str, Field(min_length=1)]] | None = Field(
+        default=None, description="Relative to the chart's folder; later ones win."
+    )
+    values: dict[str, Any] | None = Field(default=None, description="These win over the files.")
+    release_name: Annotated[Name, Field(max_length=53)] | None = Field(
+        default=None, description="Default: the Stack's name."
+    )
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -156,6 +166,7 @@ class StackSpec(Model):
     )
     inputs: dict[str, Any] = Field(default_factory=dict, description="These win over all others.")
     inputs_from: list[InputSource] = Field(default_factory=list, description="These beat files.")
+    helm: Helm | None = Field(default=None, description="For a chart that has no blueprint.")
     service_account_name: Name = Field(
         "asbuilt", description="Everything is read and changed as this account, which must exist."
     )

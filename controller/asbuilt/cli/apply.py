@@ -30,6 +30,7 @@ from asbuilt.cli.options import (
     confirm,
     find_stack,
 )
+from asbuilt.cli.values import ReleaseName, SetStrings, SetValues, ValuesFiles, helm_values
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 
 if TYPE_CHECKING:
@@ -71,6 +72,10 @@ def apply(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     mirror: Mirrors = None,
+    values_files: ValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Show the plan, ask, apply it, and wait until it is ready."""
     from asbuilt.client.managed import refuse_if_managed
@@ -80,10 +85,11 @@ def apply(
     from asbuilt.plan.planner import PlanOptions, make_plan
 
     limit = seconds(timeout)
+    helm = helm_values(values_files, set_values, set_strings, release_name)
     saved = _load(plan_file) if plan_file else None
     cluster = Cluster.connect(kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm
     )
     refuse_if_managed(cluster, stack_id)
     options = PlanOptions(cluster_name, revision_of(path), full)

@@ -29,6 +29,14 @@ from asbuilt.cli.options import (
     mirror_pairs,
 )
 from asbuilt.cli.render import input_texts, stack_id
+from asbuilt.cli.values import (
+    ReleaseName,
+    SetStrings,
+    SetValues,
+    ValuesFiles,
+    from_each_commit,
+    helm_values,
+)
 from asbuilt.core.errors import InputError
 from asbuilt.core.urls import split_url
 
@@ -99,6 +107,10 @@ def comment(
     cluster_name: ClusterName = "",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    values_files: ValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Plan a pull request's merge, and post or edit its comment and status. For CI jobs."""
     from asbuilt.cli import comment_output
@@ -107,6 +119,7 @@ def comment(
     from asbuilt.forge.model import ForgeKind, ForgeRefusedError, ForgeUnavailableError
     from asbuilt.kube import facts
     from asbuilt.plan.model import Plan
+    from asbuilt.render.options import Inputs
     from asbuilt.review.job_comment import JobCommenter
     from asbuilt.review.job_plan import JobPlanner, OwnAccess
     from asbuilt.stacks.definition import StackDefinition, Target
@@ -131,11 +144,14 @@ def comment(
     name = _checked(f"{inside}@{named}".removesuffix("@") if name is None else name)
     named = named or facts.cluster_name(cluster)
     own = stack_id(path, stack, namespace or cluster.default_namespace)
+    helm = helm_values(values_files, set_values, set_strings, release_name)
+    inputs = from_each_commit(Inputs(input_files or (), helm=helm), root)
     definition = StackDefinition(
         own,
         Target(own.namespace, ""),
         inside,
-        tuple(input_files or ()),
+        tuple(inputs.files),
+        helm=inputs.helm,
         input_texts=input_texts(input_files, input_values),
         observed=True,  # what Git had before stands in for a record, as with `diff --base`
         expand=expand,

@@ -27,6 +27,7 @@ from asbuilt.cli.options import (
     mirror_pairs,
 )
 from asbuilt.cli.render import open_renderer
+from asbuilt.cli.values import ReleaseName, SetStrings, SetValues, ValuesFiles, helm_values
 from asbuilt.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.model import Plan
     from asbuilt.plan.work import PlanOptions
+    from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Renderer
 
 Full = Annotated[
@@ -82,6 +84,10 @@ def diff(
     destination: Destination = "",
     read_only: ReadOnly = False,
     offline: Offline = False,
+    values_files: ValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
     from asbuilt.plan.deployer import Rules
@@ -96,9 +102,10 @@ def diff(
         raise InputError(f"--{access} compares two commits; add --base, such as --base origin/main")
     if access.limited and out:
         raise InputError(f"--out saves a plan for `apply`, which --{access} cannot make")
+    helm = helm_values(values_files, set_values, set_strings, release_name)
     cluster = connect(access, kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm
     )
     options = PlanOptions(cluster_name, revision_of(path), full, access=access)
     if expand:
@@ -144,6 +151,7 @@ def renderer_for(
     input_values: list[str] | None,
     helm_lookup: bool,
     mirrors: list[str] | None = None,
+    helm: "HelmValues | None" = None,
 ) -> "tuple[StackId, Renderer]":
     from asbuilt.kube.absent import NoCluster
     from asbuilt.kube.facts import cluster_facts
@@ -153,7 +161,7 @@ def renderer_for(
     options = cluster_options(cluster, namespace, lookup=helm_lookup)
     options = replace(options, mirrors=mirror_pairs(mirrors))
     facts = None if isinstance(cluster, NoCluster) else lambda: cluster_facts(cluster)
-    return open_renderer(path, stack, namespace, input_files, input_values, facts, options)
+    return open_renderer(path, stack, namespace, input_files, input_values, facts, options, helm)
 
 
 def revision_of(path: Path) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from asbuilt.cli.options import cache_folder
+from asbuilt.cli.values import from_each_commit
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import Json, ObjectRef
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from asbuilt.kube.cluster import Cluster
     from asbuilt.plan.model import Plan
     from asbuilt.render.desired import Renderable
+    from asbuilt.render.options import GivenFile
     from asbuilt.render.renderer import Renderer, Source
 
 _USUAL_BRANCHES = ("main", "master")
@@ -66,7 +68,7 @@ def expansion_of(renderer: "Renderer", flags: Flags, cluster: "Cluster | None") 
     settings = Settings(
         renderer.stack,
         cache_folder() / "git",
-        renderer.inputs,
+        from_each_commit(renderer.inputs, source.root) if commits.base else renderer.inputs,
         context.options,
         cluster,
         context.facts,
@@ -86,7 +88,13 @@ def baseline_of(renderer: "Renderer", base: str) -> "Renderable":
     old, context = _base_source(renderer.source, base)[0], renderer.context
     if not os.path.lexists(old.root / old.path):
         return Failing()
-    return Renderer(old, renderer.stack, renderer.inputs, context.facts, context.options)
+
+    def existing(files: "Sequence[GivenFile]") -> "list[GivenFile]":
+        """One that the change adds has set nothing before."""
+        return [f for f in files if isinstance(f, Path) or os.path.lexists(f"{old.root}{f}")]
+
+    inputs = from_each_commit(renderer.inputs, renderer.source.root).with_files(existing)
+    return Renderer(old, renderer.stack, inputs, context.facts, context.options)
 
 
 def _head_source(source: "Source") -> "Source":

@@ -24,6 +24,7 @@ from asbuilt.cli.options import (
     StackName,
     mirror_pairs,
 )
+from asbuilt.cli.values import ReleaseName, SetStrings, SetValues, ValuesFiles, helm_values
 from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.objects import SECRET, Manifest, ObjectRef, StackId
 from asbuilt.report.escape import visible
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from asbuilt.core.fieldpath import FieldPath
     from asbuilt.expand.stacks import Expansion
     from asbuilt.render.desired import Desired
+    from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Renderer, RenderOptions
 
 schema = typer.Typer(help="Print a schema.", no_args_is_help=True)
@@ -55,10 +57,15 @@ def validate(
     mirror: Mirrors = None,
     repository: Repositories = None,
     destination: Destination = "",
+    values_files: ValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Check a blueprint and all that it renders. Needs no cluster."""
     flags = Flags(expand, base, repository, destination)
-    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, flags)
+    helm = helm_values(values_files, set_values, set_strings, release_name)
+    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, helm, flags)
     if expand:
         expansion = expansion_of(renderer, flags, None)
         objects = sum(len(desired.objects) for _, desired in _followed(expansion))
@@ -84,10 +91,15 @@ def render(
     mirror: Mirrors = None,
     repository: Repositories = None,
     destination: Destination = "",
+    values_files: ValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Print the objects and hooks as YAML. Needs no cluster."""
     flags = Flags(expand, base, repository, destination)
-    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, flags)
+    helm = helm_values(values_files, set_values, set_strings, release_name)
+    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, helm, flags)
     if not expand:
         _print(_rendered(renderer, path), "", show_secrets)
         return
@@ -134,8 +146,10 @@ def open_renderer(
     input_values: list[str] | None,
     facts: "Callable[[], ClusterFacts] | None" = None,
     options: "RenderOptions | None" = None,
+    helm: "HelmValues | None" = None,
 ) -> "tuple[StackId, Renderer]":
     """What every command with a PATH makes of its arguments."""
+    from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Inputs, Renderer, Source
 
     # Manifests are many small containers with no cycles, which the default scans over and over.
@@ -143,7 +157,8 @@ def open_renderer(
     atexit.register(gc.freeze)  # or the exit spends a sixth of a large diff on tidying memory
     source = Source.locate(path)
     stack, texts = stack_id(path, name, namespace), input_texts(input_files, input_values)
-    return stack, Renderer(source, stack, Inputs(input_files or (), texts=texts), facts, options)
+    inputs = Inputs(input_files or (), texts=texts, helm=helm or HelmValues())
+    return stack, Renderer(source, stack, inputs, facts, options)
 
 
 def stack_id(path: Path, name: str | None, namespace: str) -> StackId:
@@ -196,6 +211,7 @@ def _offline(
     input_files: list[Path] | None,
     input_values: list[str] | None,
     mirrors: list[str] | None,
+    helm: "HelmValues",
     flags: Flags,
 ) -> "Renderer":
     from asbuilt.render.options import RenderOptions
@@ -203,7 +219,7 @@ def _offline(
     flags.check()
     options = RenderOptions(mirrors=mirror_pairs(mirrors))
     namespace = namespace or "default"
-    return open_renderer(path, name, namespace, input_files, input_values, None, options)[1]
+    return open_renderer(path, name, namespace, input_files, input_values, None, options, helm)[1]
 
 
 def _rendered(renderer: "Renderer", path: Path) -> "Desired":

@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asbuilt.cli.options import Context, Destination, Kubeconfig, Namespace, Yes, confirm
+from asbuilt.cli.options import (
+    Context,
+    Destination,
+    InputValues,
+    Kubeconfig,
+    Namespace,
+    Yes,
+    confirm,
+)
+from asbuilt.cli.track_values import TrackedInputFiles, TrackedValuesFiles, helm_field, input_fields
+from asbuilt.cli.values import ReleaseName, SetStrings, SetValues
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK, STACK_SET, Kind, Manifest, ObjectRef, StackId
 
@@ -106,6 +116,12 @@ def track(
             help="Grant only `view`, and plan without dry runs. It implies `--apply never`.",
         ),
     ] = None,
+    input_files: TrackedInputFiles = None,
+    input_values: InputValues = None,
+    values_files: TrackedValuesFiles = None,
+    set_values: SetValues = None,
+    set_strings: SetStrings = None,
+    release_name: ReleaseName = None,
 ) -> None:
     """Create a Stack, with its Secret and service account; or change the options given."""
     from asbuilt.api.install import ensure_crd
@@ -154,6 +170,9 @@ def track(
                 f"which {value!r} is not"
             )
     earlier = tracking.find_earlier(cluster, stack_id, url, kind) if cluster else None
+    kept = earlier.spec if earlier else {}
+    spec |= input_fields(kept, input_files, input_values)
+    spec |= helm_field(kept, values_files, set_values, set_strings, release_name)
     objects = tracking.bundle(stack_id, spec, secret, role, earlier)
     if earlier and not stack:
         _confirm_repointing(kind, stack_id, tracking.repointing(earlier, objects[-1]), yes=yes)

@@ -21,7 +21,10 @@ from asbuilt.kube.errors import ApiError, UnknownKindError
 
 _RBAC = "rbac.authorization.k8s.io"
 _MANAGER = "asbuilt-track"
-_TRACKED = ("source", "forge", "apply", "interval", "expand", "readOnly", "targetNamespace")
+_TRACKED = (
+    "source", "forge", "apply", "interval", "expand", "destination", "readOnly", "targetNamespace",
+    "inputFiles", "inputs", "helm",
+)  # fmt: skip
 
 
 class Earlier(NamedTuple):

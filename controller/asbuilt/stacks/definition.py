@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import ApplyMode
+from asbuilt.api.stack import ApplyMode, Helm
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
 from asbuilt.git.identity import RepositoryId
+from asbuilt.render.options import HelmValues
 
 __all__ = ["RepositoryId", "StackDefinition", "Target", "home_of"]
 
@@ -43,6 +44,7 @@ class StackDefinition:
     url: str = ""  # with `branch`, what a deployer calls this repository
     branch: str = ""
     target_namespace: str = ""  # for objects that name none; empty for the stack's own
+    helm: HelmValues = field(default_factory=HelmValues)
     destination: str = ""  # what Argo CD calls the cluster
     access: AccessLevel = AccessLevel.FULL
     confined: bool = False  # a preview: it may write only in its own namespace
@@ -72,6 +74,7 @@ class StackDefinition:
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
             target_namespace=spec.target_namespace or "",
             destination=spec.destination or "",
+            helm=_helm_values(spec.helm) if spec.helm else HelmValues(),
             access=AccessLevel.READ_ONLY if spec.read_only else AccessLevel.FULL,
         )
 
@@ -108,3 +111,8 @@ def home_of(stack: StackResource) -> Target:
     spec = stack.spec
     kubeconfig = spec.cluster.secret_ref.name if spec.cluster and not spec.preview else ""
     return Target(stack.id.namespace, spec.service_account_name, kubeconfig)
+
+
+def _helm_values(helm: Helm) -> HelmValues:
+    files = tuple(helm.values_files or ())
+    return HelmValues(files, helm.values or {}, release_name=helm.release_name or "")

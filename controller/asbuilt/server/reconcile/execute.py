@@ -6,7 +6,7 @@ from dataclasses import replace
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import FINALIZER, ApplyMode
 from asbuilt.core.objects import NAMESPACE, SECRET, STACK, ObjectRef, StackId, dig
-from asbuilt.git.signatures import Signers
+from asbuilt.core.signers import Signers
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
-from asbuilt.git.signatures import Signers
+from asbuilt.core.signers import Signers
 from asbuilt.plan.review import Steps
 from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, Unverified, Wake
 from asbuilt.server.reconcile.verdict import Verdict

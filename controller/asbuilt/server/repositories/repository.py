@@ -10,13 +10,14 @@ from asbuilt.api.forge import forge_of
 from asbuilt.api.stack import StackSpec
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.secret_data import text_of
+from asbuilt.core.signers import Signers
 from asbuilt.forge.model import Forge, PullRequest
 from asbuilt.git.checkouts import Checkouts
 from asbuilt.git.clone import Clone
 from asbuilt.git.identity import RepositoryId
 from asbuilt.git.mirror import Mirror, Refs
 from asbuilt.git.remote import Address, Credentials, Remote, Scheme
-from asbuilt.git.signatures import Signatures, Signers
+from asbuilt.git.signatures import Signatures
 from asbuilt.review.merges import MergeHistory
 from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.runtime.settings import Settings

@@ -3,7 +3,7 @@
 from asbuilt.api.stack import Verify
 from asbuilt.core.objects import ObjectRef
 from asbuilt.core.secret_data import data_of
-from asbuilt.git.signatures import Signers
+from asbuilt.core.signers import Signers
 from asbuilt.stacks.definition import Target
 from asbuilt.stacks.planner import Access
 

@@ -8,7 +8,7 @@ from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import SetResource, reader_id
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import SECRET, ObjectRef, StackId
-from asbuilt.git.signatures import Signers
+from asbuilt.core.signers import Signers
 from asbuilt.server.reconcile.attaching import attach
 from asbuilt.server.reconcile.verdict import Verdict, blame
 from asbuilt.server.repositories.polling import Polling
