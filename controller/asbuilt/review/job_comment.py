@@ -8,6 +8,7 @@ from asbuilt.core.errors import TemporaryError
 from asbuilt.forge.model import Forge, ForgeRefusedError, PullRequest
 from asbuilt.report import markdown
 from asbuilt.report.escape import code
+from asbuilt.report.layout import size
 from asbuilt.review import status
 from asbuilt.review.job_plan import JobPlan
 from asbuilt.review.model import PullKey
@@ -74,7 +75,7 @@ class JobCommenter(CommentWriter):
         return Posted(pull, plan, body, url)
 
     def _body(self, plan: JobPlan) -> str:
-        room = self._forge.comment_limit - markdown.size(self._marker + self._signature)
+        room = self._forge.comment_limit - size(self._marker + self._signature)
         text = markdown.comment(plan.sections, self._cluster, room)
         return self._marker + text.removeprefix(markdown.marker(self._cluster)) + self._signature
 
