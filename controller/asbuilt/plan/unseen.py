@@ -97,13 +97,16 @@ def _told(
 def _doubt_about_template(change: WorkloadChange, step: Step, live: Manifest) -> str:
     target = step.preview.result
     retemplated = not fates.runs(fates.template(live), target)
-    if step.action is Action.REPLACE and not step.intent.rules:
-        if not replacements.keeps_pods(live, target):
-            return ""
-    elif step.action is Action.REPLACE:
-        adopts = _is_by_anyone(step) and replacements.keeps_pods(live, target)
-        return "its pods stay only if asbuilt replaces it" if adopts else ""
-    if change.size_after == 0 or (retemplated and not fates.held_back(live)):
+    replaced = step.action is Action.REPLACE
+    may_adopt = replacements.keeps_pods(live, target) and (
+        not step.intent.rules or _is_by_anyone(step)
+    )
+    if change.size_after == 0 or (replaced and not may_adopt):
+        return ""
+    if replaced:  # the successor lacks what others added, such as a `kubectl rollout restart`
+        rolls = retemplated and not (fates.held_back(live) or fates.held_back(target))
+        return "" if rolls else "its pods stay only if its successor adopts them as they are"
+    if retemplated and not fates.held_back(live):
         return ""
     pods = stand_ins.pods_of(live)
     if any(fates.held_back(live, pod) and not fates.held_back(target, pod) for pod in pods):

@@ -69,6 +69,9 @@ CASES = {
     "a lower partition": (
         [m.edited(DB, {PARTITION: 2})], [m.edited(DB, {PARTITION: 1})], ("unknown", 3, 3),
     ),
+    "a replacement that may adopt": (
+        [DB], [m.edited(DB, {"spec.podManagementPolicy": "Parallel"})], ("unknown", 3, 3),
+    ),
     "autoscaled": (
         [SCALED, m.autoscaler()], [updated(SCALED), m.autoscaler()], ("restarted", None, None),
     ),
