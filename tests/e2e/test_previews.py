@@ -1,18 +1,15 @@
 """A preview for each labelled pull request, which reaches nothing outside its namespace."""
 
+import functools
 import json
-import re
 
 import pytest
-import yaml
 
-from asbuilt.core.objects import NAMESPACE, ObjectRef, dig
 from tests.support.controller import Stack
 from tests.support.objects import live_pods, unique
 from tests.support.repositories import config_map, data, deployment
-from tests.support.sets import create_set, set_spec
+from tests.support.sets import create_previews, is_going
 from tests.support.waiting import eventually
-from tests.unit.test_docs import ROOT
 
 INGRESS = {
     "apiVersion": "networking.k8s.io/v1",
@@ -24,24 +21,7 @@ INGRESS = {
 
 @pytest.fixture
 def new_previews(cluster, namespace, repository, bot):
-    """A set whose account has only the role that the manual gives for it."""
-    manual = (ROOT / "docs" / "stacksets.md").read_text()
-    role = yaml.safe_load(re.search(r"(?s)```yaml\n(apiVersion: rbac.*?)```", manual)[1])
-    cluster.apply(role)
-    grant = {
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": f"{namespace}-previews"},
-        "roleRef": {"kind": "ClusterRole", "name": role["metadata"]["name"]},
-        "subjects": [{"kind": "ServiceAccount", "name": "asbuilt", "namespace": namespace}],
-    }
-    cluster.apply({"apiVersion": role["apiVersion"]} | grant)
-
-    def create(most=10, **spec):
-        generate = {"pullRequests": {"label": "preview", "max": most}}
-        spec = set_spec(generate, namespace + "-${{ number }}", source={"path": "shop"}, **spec)
-        return create_set(cluster, namespace, repository, spec, "previews", token=bot.token)
-
-    return create
+    return functools.partial(create_previews, cluster, namespace, repository, bot.token)
 
 
 def says(pull, words):
@@ -51,11 +31,6 @@ def says(pull, words):
         return comment["body"]
 
     return eventually(found)
-
-
-def is_going(cluster, namespace):
-    live = cluster.get(ObjectRef(*NAMESPACE, "", namespace))
-    return live is None or bool(dig(live, "metadata", "deletionTimestamp"))
 
 
 def test_a_preview_follows_its_pull_request_and_goes_with_it(

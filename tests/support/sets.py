@@ -1,9 +1,14 @@
 """StackSets built by hand."""
 
+import re
+from pathlib import Path
+
+import yaml
+
 from asbuilt.api.install import ensure_crd
 from asbuilt.api.stack_set import StackSetSpec
 from asbuilt.client import tracking
-from asbuilt.core.objects import STACK, STACK_SET, ObjectRef, StackId
+from asbuilt.core.objects import NAMESPACE, STACK, STACK_SET, ObjectRef, StackId, dig
 from asbuilt.stacks.sets.members import wanted_by
 from tests.support.controller import Stack
 from tests.support.stacks import URL
@@ -54,3 +59,26 @@ def create_set(cluster, namespace, repository, spec, name="apps", *, role="admin
     for each in (*needed, stack | {"kind": STACK_SET.name, "spec": spec}):
         cluster.apply(each)
     return StackSet(cluster, namespace, name)
+
+
+def create_previews(cluster, namespace, repository, token, most=10, path="shop", **spec):
+    """A set whose account has only the role that the manual gives for it."""
+    manual = (Path(__file__).parents[2] / "docs" / "stacksets.md").read_text()
+    role = yaml.safe_load(re.search(r"(?s)```yaml\n(apiVersion: rbac.*?)```", manual)[1])
+    cluster.apply(role)
+    grant = {
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": f"{namespace}-previews"},
+        "roleRef": {"kind": "ClusterRole", "name": role["metadata"]["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": "asbuilt", "namespace": namespace}],
+    }
+    cluster.apply({"apiVersion": role["apiVersion"]} | grant)
+
+    generate = {"pullRequests": {"label": "preview", "max": most}}
+    spec = set_spec(generate, namespace + "-${{ number }}", source={"path": path}, **spec)
+    return create_set(cluster, namespace, repository, spec, "previews", token=token)
+
+
+def is_going(cluster, namespace):
+    live = cluster.get(ObjectRef(*NAMESPACE, "", namespace))
+    return live is None or bool(dig(live, "metadata", "deletionTimestamp"))

@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from asbuilt.core.errors import Notice
-from asbuilt.core.objects import CONFIG_MAP, NAMESPACE, SECRET, STACK, Manifest, ObjectRef, dig
+from asbuilt.core.objects import (
+    CONFIG_MAP,
+    NAMESPACE,
+    SECRET,
+    STACK,
+    STACK_SET,
+    Manifest,
+    ObjectRef,
+    dig,
+)
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
@@ -103,6 +112,17 @@ def with_unexpanded(plan: Plan, steps: Mapping[ObjectRef, Step], going: Sequence
         )
         message = f"what {who} was not looked at, and may change; see it with {_EXPAND}"
         plan = replace(plan, warnings=(*plan.warnings, Notice("not-expanded", message)))
+    return plan
+
+
+def with_unfollowed_stacks(plan: Plan) -> Plan:
+    """The controller always follows a changed Stack or StackSet, and a command only if asked."""
+    for change in plan.objects:
+        ref, is_same = change.ref, change.action in (Action.ADOPT, Action.ORPHAN)
+        if ref.type in (STACK, STACK_SET) and not is_same:
+            why = f"is {change.action.past}"
+            message = f"{ref} {why}, and what that does is not known; follow it with `--expand`"
+            plan = with_unknown(plan, ref, f"it {why}", Notice("not-expanded", message))
     return plan
 
 

@@ -9,7 +9,7 @@ from asbuilt.core.errors import InputError, Notice
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
 from asbuilt.plan.model import Plan
-from asbuilt.plan.unknowns import with_unknown
+from asbuilt.plan.unknowns import with_unfollowed_stacks, with_unknown
 from asbuilt.report.section import Obstacle, Section
 from asbuilt.review.affected import Candidate
 from asbuilt.review.family import Finding
@@ -113,6 +113,7 @@ class Previewer:
             return None
         if not (stack.is_surely_touched or found.rendering.files.touches(merge.paths)):
             return None  # what differs is the stack's own backlog
+        plan = plan if stack.stack else with_unfollowed_stacks(plan)
         return Section(definition.id, plan, (), pull.head, pull.base)
 
     def _removal(self, pull: PullRequest, candidate: Candidate, answers: Answers) -> Section:

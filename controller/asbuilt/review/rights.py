@@ -32,5 +32,6 @@ def refusal(stack: StackResource, granted: Collection[Rights], whose: str) -> st
     own = Rights.of(stack)
     if own in granted:
         return ""
-    names = " and ".join(min(map(own.unlike, granted), key=len, default=["repository"]))
+    differences = sorted(map(own.unlike, granted), key=len) or [["repository"]]
+    names = " and ".join(differences[0])
     return f"it names another {names} than {whose}, and a pull request chooses no rights"

@@ -123,7 +123,8 @@ class Outcomes:
     def _with_removal(self, review: Review, name: StackId, life: Life) -> Review:
         stack, state, commit = self._stacks.get(name), self._states.get(name), review.merge_commit
         stays = bool(stack and self._keepers.will_stay(stack, commit, life))
-        outcome, done = removals.told_of(name, stack, state and state.verdict, commit, stays=stays)
+        verdict = state.verdict if state else None
+        outcome, done = removals.told_of(name, stack, verdict, commit, stays=stays)
         return review.with_outcome(outcome, done=done)
 
     def _is_ahead(self, name: StackId, review: Review) -> bool:

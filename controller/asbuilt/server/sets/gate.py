@@ -62,7 +62,7 @@ class SetGate:
         if claim != self._claims.of(name):
             self._claims.publish(name, claim)
         if judged.held:
-            said = (held_message(owner.id, judged),)
+            said: tuple[str, ...] = (held_message(owner.id, judged),)
             for pull in judged.reviews.pulls:
                 outcome = Outcome(
                     name, Stage.WAITING, listing.revision, said, "", pull.head, pull.coverage
@@ -102,11 +102,8 @@ class SetGate:
             return
         yield from (m.id for m in listing.wanted.members.values() if not self._stacks.get(m.id))
         for name in self._stacks.of_repository(stray.repository):
-            other, state, claim = (
-                self._stacks.own(name),
-                self._states.get(name),
-                self._claims.of(name),
-            )
+            other, state = self._stacks.own(name), self._states.get(name)
+            claim = self._claims.of(name)
             leaves = other and other.set == stray.set and name.name not in listing.wanted.members
             if leaves or not (other and other.applies and name.namespace == stray.id.namespace):
                 continue
