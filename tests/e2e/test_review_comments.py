@@ -51,6 +51,19 @@ def test_a_forge_that_fails_delays_everything_and_loses_nothing(
     assert cluster.get(ObjectRef(*CONFIG_MAP, namespace, "settings"))["data"] == {"mode": "a"}
 
 
+def test_the_first_line_says_that_a_stack_is_suspended(controller, new_stack, repository, asbuilt):
+    first = repository.push({"shop/web.json": deployment()})
+    stack = new_stack(repository)
+    stack.wait("Applied", first)
+    pull = repository.propose({"shop/web.json": deployment(image="web:2")})
+    comment(pull, "1 to update", without="suspended")
+
+    asbuilt("suspend", *stack.options, code=0)
+    comment(pull, ", but the Stack is suspended\n")
+    asbuilt("resume", *stack.options, code=0)
+    comment(pull, "1 to update", without="suspended")
+
+
 def test_a_comment_follows_its_pull_request(
     start_controller, new_stack, repository, gitea, kubectl, namespace
 ):

@@ -71,7 +71,7 @@ def workloads(report: Report) -> Block:
     ]
     whole = _table(("Stack", "Workload", "Effect", "Because", "Pods"), rows)
     alike: dict[object, list[Workload]] = {}
-    for each in sorted(report.workloads, key=lambda each: not each.grave):
+    for each in report.workloads:
         paths = tuple(cause.brief for cause in each.causes)
         alike.setdefault((_SIZES.sub("", each.effect), paths), []).append(each)
     groups = list(alike.values())
@@ -138,7 +138,7 @@ def _shared_row(group: Sequence[Workload], report: Report) -> tuple[str, str, st
         for at, cause in enumerate(first.causes)
     ]
     count = sum(len(pods) for each in group for pods in each.pods.values())
-    return names, _effect(first), _because(causes), f"{count:,}" if count else ""
+    return names, _effect(first), _because(causes), f"{count:,}, named below" if count else ""
 
 
 def _effect(row: Workload) -> str:
@@ -165,10 +165,15 @@ def _value(value: Value) -> str:
 
 def _pods(row: Workload) -> str:
     if len(row.pods) == 1 and Fate.CANDIDATE not in row.pods:
-        return words(notes.names(*row.pods.values()))
+        return _names(*row.pods.values())
     return "<br>".join(
-        f"{impact.FATE_WORDS[fate]} {words(notes.names(pods))}" for fate, pods in row.pods.items()
+        f"{impact.FATE_WORDS[fate]} {_names(pods)}" for fate, pods in row.pods.items()
     )
+
+
+def _names(pods: list[str]) -> str:
+    """A few get a line each, since a browser would break their names at the hyphens."""
+    return " <br>".join(map(code, pods)) if len(pods) <= _FEW_ROWS else words(notes.names(pods))
 
 
 def _graph(touched: Sequence[ComponentChange]) -> str:

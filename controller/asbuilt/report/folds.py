@@ -39,7 +39,7 @@ def _summary(diff: Diff, report: Report) -> str:
     first, stacks = diff.subjects[0], {each.stack for each in diff.subjects}
     what = html_code(f"{first.kind} {first.name}")
     if any(each.name != first.name for each in diff.subjects):
-        what = f"{len(diff.subjects):,} objects of the kind {html_code(first.kind)}"
+        what = phrases.counted(diff.subjects)
     if not report.several:
         return f"{diff.verb} {what}"
     if len(stacks) > 1:

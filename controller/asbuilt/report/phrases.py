@@ -1,5 +1,6 @@
 """A report's words as Markdown."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from asbuilt.report import impact
@@ -33,9 +34,17 @@ def subject(one: Subject, *, several: bool) -> str:
 
 
 def subjects(found: Sequence[Subject], *, several: bool) -> str:
-    """Such as "Deployment `web` in 12 stacks"."""
-    names = some(list(dict.fromkeys(words(each.words) for each in found)))
+    """Such as "Deployment `web` in 12 stacks", or "40 Deployments"."""
+    distinct = list(dict.fromkeys(words(each.words) for each in found))
+    names = ", ".join(distinct) if len(distinct) <= _MOST_NAMED else counted(found)
     return f"{names} in {stacks(each.stack for each in found)}" if several else names
+
+
+def counted(found: Sequence[Subject]) -> str:
+    """Plain text, so only a kind that is one word is named."""
+    kinds = {each.kind for each in found}
+    regular = len(kinds) == 1 and re.fullmatch("[A-Za-z]+[^\\Wsxy_]", found[0].kind, re.ASCII)
+    return impact.plural(len(found), found[0].kind if regular else "object")
 
 
 def note(one: Note) -> str:

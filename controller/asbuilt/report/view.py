@@ -56,6 +56,7 @@ def report(sections: Sequence[Section], cluster: str = "") -> Report:
         for each in risks(plan.warnings)
     )
     diffs = tuple(diff for stack, plan in planned for diff in _diffs(stack, plan))
+    workloads = (row for stack, plan in planned for row in _workloads(stack, plan))
     touched = {
         stack: tuple(each for each in plan.components if each.change is not Change.UNCHANGED)
         for stack, plan in planned
@@ -72,7 +73,7 @@ def report(sections: Sequence[Section], cluster: str = "") -> Report:
         errors=gathered((s, Note((Message(p),))) for s, each in named for p in each.problems),
         risks=tuple(sorted(dangers, key=lambda each: RANKS[each.code])),
         images=images.changes((diff.subjects[0], diff.change) for diff in diffs),
-        workloads=tuple(row for stack, plan in planned for row in _workloads(stack, plan)),
+        workloads=tuple(sorted(workloads, key=lambda each: not each.grave)),
         advice=max(map(impact.stale_advice, plans), default=""),
         losses=_losses(planned, diffs),
         notes={heading: gathered(found) for heading, found in lesser.items() if found},

@@ -48,7 +48,7 @@ def test_forty_stacks_and_two_thousand_objects_keep_their_impact(limit):
     assert "40 stacks on cluster `prod`: 5,880 instances restart\n" in body
     assert "1,960 to update, 40 to delete" in body
     assert body.count("| 147 instances restart | 49 to update, 1 to delete |") == 40
-    assert " and 46 more in 40 stacks | rolling restart | `image` " in body
+    assert "| 1,960 Deployments in 40 stacks | rolling restart | `image` " in body
     assert "**Deleted:** ConfigMap `app` in 40 stacks" in body
     assert body.count("```diff") == 2
     assert SHORTENED in body

@@ -246,4 +246,5 @@ def _gist(section: Section) -> object:
         return section.stack, section.problems
     sizes = [(each.size_before, each.size_after) for each in plan.workloads if not each.autoscaled]
     fields = [(field.path, field.before) for each in plan.objects for field in each.fields]
-    return plan.digest, section.problems, [each.code for each in plan.warnings], sizes, fields
+    codes = [each.code for each in plan.warnings]
+    return plan.digest, section.problems, section.obstacles, codes, sizes, fields
