@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from asbuilt.core.errors import InputError
+from asbuilt.core.signers import Signers
 from asbuilt.git.mirror import Mirror
 from asbuilt.git.remote import Address, Remote
-from asbuilt.git.signatures import Signatures, Signers
+from asbuilt.git.signatures import Signatures
 from tests.support.commands import run
 from tests.support.repositories import LocalRepository
 from tests.support.signing import gpg_signer, ssh_signer
