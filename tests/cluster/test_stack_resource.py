@@ -40,6 +40,7 @@ EVERY_FIELD = {
     "review": "strict",
     "drift": "report",
     "timeout": "2h",
+    "onFailure": "rollback",
     "verifyImages": True,
     "helmLookup": True,
     "deletionPolicy": "destroy",

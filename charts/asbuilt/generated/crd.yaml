@@ -308,6 +308,12 @@ spec:
                 x-kubernetes-validations:
                 - message: must be 100ms or more
                   rule: duration(self) >= duration('100ms')
+              onFailure:
+                enum:
+                - stop
+                - rollback
+                type: string
+                description: "What follows a rollout that fails. Default: stop."
               verifyImages:
                 default: false
                 description: Ask registries whether new images exist.
@@ -420,6 +426,34 @@ spec:
                 - plan
                 type: object
                 description: A plan that has not been applied.
+              rollback:
+                properties:
+                  failedRevision:
+                    description: The commit that is not tried again.
+                    type: string
+                  revision:
+                    description: The last good commit, to which the stack returns.
+                    type: string
+                  settings:
+                    description: Names the spec and input Secrets with which it failed.
+                    type: string
+                  problems:
+                    description: What went wrong.
+                    items:
+                      type: string
+                    type: array
+                  hooks:
+                    description: These ran, and are not undone.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - failedRevision
+                - revision
+                - settings
+                - problems
+                type: object
+                description: "With `onFailure: rollback`, until the next change is tried."
               lastSync:
                 type: string
                 description: The last `asbuilt sync` that was answered.

@@ -31,10 +31,12 @@ class ReadyReason(StrEnum):
     CLUSTER_UNAVAILABLE = "ClusterUnavailable"
     PLAN_FAILED = "PlanFailed"
     APPLY_FAILED = "ApplyFailed"
+    ROLLING_BACK = "RollingBack"
+    ROLLED_BACK = "RolledBack"
     DESTROY_FAILED = "DestroyFailed"
 
     @property
     def is_trouble(self) -> bool:
         """Whether its Event is a warning."""
-        named = self.endswith(("Failed", "Unavailable"))
+        named = self.endswith(("Failed", "Unavailable", "Back"))
         return named or self in (self.HELD, self.DRIFTED, self.UNVERIFIED, self.INVALID_SETTINGS)

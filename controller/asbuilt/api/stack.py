@@ -203,6 +203,9 @@ class StackSpec(Model):
     review: Mode = Field(Mode.GUARD, description="Which steps must have been shown in a comment.")
     drift: Literal["heal", "report"] = Field("heal", description="What to do about hand edits.")
     timeout: Duration = Field("10m", description="How long an apply waits for readiness.")
+    on_failure: Literal["stop", "rollback"] | None = Field(
+        default=None, description="What follows a rollout that fails. Default: stop."
+    )
     verify_images: bool = Field(False, description="Ask registries whether new images exist.")
     helm_lookup: bool = Field(False, description="Let charts read the cluster with `lookup`.")
     deletion_policy: Literal["orphan", "destroy"] = Field(
@@ -237,6 +240,14 @@ class AppliedCluster(Model):
     uid: str = Field(description="That of kube-system, or empty if the user may not read it.")
 
 
+class Rollback(Model):
+    failed_revision: str = Field(description="The commit that is not tried again.")
+    revision: str = Field(description="The last good commit, to which the stack returns.")
+    settings: str = Field(description="Names the spec and input Secrets with which it failed.")
+    problems: list[str] = Field(description="What went wrong.")
+    hooks: list[str] = Field(default_factory=list, description="These ran, and are not undone.")
+
+
 class StackStatus(Model):
     observed_generation: int = -1  # until the first look, which is what kstatus expects
     conditions: list[Condition] = Field(
@@ -257,6 +268,9 @@ class StackStatus(Model):
         default=None, description="The other cluster in which it was applied, or is observed."
     )
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
+    rollback: Rollback | None = Field(
+        default=None, description="With `onFailure: rollback`, until the next change is tried."
+    )
     last_sync: str | None = Field(
         default=None, description="The last `asbuilt sync` that was answered."
     )

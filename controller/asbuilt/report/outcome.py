@@ -25,6 +25,7 @@ class Stage(StrEnum):
     HELD = "held"
     APPLIED = "applied"
     FAILED = "failed"
+    ROLLED_BACK = "rolled-back"
     SKIPPED = "skipped"
     # Where another tool deploys
     WAITING = "waiting"
@@ -34,6 +35,7 @@ class Stage(StrEnum):
 
 _TITLES = {  # in the order of their rows
     Stage.FAILED: "❌ **Failed**",
+    Stage.ROLLED_BACK: "↩️ **Failed and rolled back**",
     Stage.HELD: "✋ **Held**",
     Stage.UNKNOWN: "❔ **Not known whether all is live**",
     Stage.SKIPPED: "**Not applied**",

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import Rollback
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
 from asbuilt.core.signers import Signers
 from asbuilt.plan.review import Steps
@@ -80,6 +81,7 @@ class StackState:
     located: ClusterId | None = None  # where its last plan was made
 
     failure: FailedApply | None = None
+    rollback: Rollback | None = None  # from a failure until the next change is tried
     approval: Approval | None = None
     deferring_since: float | None = None
     sync: Sync = field(default_factory=Sync)

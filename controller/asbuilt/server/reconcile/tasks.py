@@ -52,6 +52,7 @@ class ApplyTask:
     wait: bool = True
     unreviewed: frozenset[ObjectRef] = frozenset()
     cluster: ClusterId = HOME  # that the plan was made in
+    rollback: bool = False  # it undoes a change that failed
 
 
 class Wake(Enum):
