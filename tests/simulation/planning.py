@@ -158,7 +158,9 @@ def _plan(client, stack, folder, landing, options):
 
 
 def _belongs_to_another(cluster, stack, ref, live, options):
-    if live.owner in ("", stack.name) or options.dropped_elsewhere(ref):
+    if live.owner in ("", stack.name):
+        return False
+    if options.is_removed(stack_id(live.owner)) or options.dropped_elsewhere(ref):
         return False
     theirs = cluster.records.get(live.owner)
     return not theirs or (ref in theirs.entries and not theirs.entries[ref].dropped)
