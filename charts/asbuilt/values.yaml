@@ -32,7 +32,7 @@ logLevel: info
 extraArgs: []
 
 crds:
-  # The CRD is upgraded with the release, and kept, with all Stacks, when it is uninstalled.
+  # The CRDs are upgraded with the release, and kept, with all Stacks and sets, when it is uninstalled.
   install: true
 
 serviceAccount:
@@ -43,7 +43,7 @@ serviceAccount:
 
 rbac:
   create: true
-  # Let the built-in `view` role read Stacks, and `edit` and `admin` change them.
+  # Let the built-in `view` role read Stacks and StackSets, and `edit` and `admin` change them.
   aggregate: true
   # The only service account names that Stacks may act as, such as [asbuilt]. Default: any.
   impersonate: []

@@ -13,6 +13,8 @@ from tests.support import loop
 from tests.support.audit import recording
 from tests.support.commands import ASBUILT, run
 from tests.support.objects import create_namespace, ready_pods, token_of, unique
+from tests.support.repositories import config_map
+from tests.support.sets import create_set, set_spec
 from tests.support.waiting import eventually
 
 CHART = Path(__file__).parents[2] / "charts" / "asbuilt"
@@ -119,6 +121,33 @@ def test_the_loop_runs_on_the_charts_rights(
     }
 
 
+def test_stacks_are_served_alone_until_the_sets_crd_comes(
+    site, repository, bot, asbuilt, background, tmp_path
+):
+    site.install("rbac.watchAll=false", "rbac.impersonate={asbuilt}")
+    kubectl = ("kubectl", *site.kubeconfig)
+    definition = yaml.safe_load(run(*kubectl, "get", "crd/stacksets.asbuilt.dev", "-oyaml").out)
+    run(*kubectl, "delete", "crd/stacksets.asbuilt.dev", code=0)
+    namespace = create_namespace(site.cluster, unique("shop"))
+    commit = repository.push({f"{name}/a.json": config_map(name) for name in ("shop", "a", "b")})
+    controller, _ = start_the_pod(site, background, tmp_path)
+    asbuilt(*loop.track_arguments(repository, bot, namespace, "shop", tmp_path), *site.kubeconfig)
+    loop.applied(site.cluster, namespace, "shop", commit)
+
+    del definition["metadata"]["resourceVersion"]
+    run(*kubectl, "create", "-f-", input=yaml.safe_dump(definition), code=0)
+    run(*kubectl, "wait", "crd/stacksets.asbuilt.dev", "--for=condition=Established", code=0)
+    spec = set_spec({"folders": {"pattern": "{app}", "exclude": ["shop"]}}, "${{ app }}")
+    owner = create_set(site.control_plane.connect(), namespace, repository, spec, token=bot.token)
+    owner.stack("a").wait()
+    owner.cluster.patch(owner.ref, {"spec": {"template": {"spec": {"timeout": "1h"}}}})
+    eventually(lambda: owner.stack("a").get()["spec"]["timeout"] == "1h")
+    owner.wait("Applied", repository.push({"b/a.json": None}))
+    assert owner.names() == {"a"}
+    assert controller.terminate() == 0
+    run(*kubectl, "delete", "stacksets,stacks", "--all", "-n", namespace, code=0)
+
+
 def test_who_may_do_what(site):
     site.install("rbac.watchAll=false", "rbac.impersonate={asbuilt}")
     namespace = ("-n", create_namespace(site.cluster, unique("team")))
@@ -140,6 +169,13 @@ def test_who_may_do_what(site):
     assert not site.may("view", "patch", "stacks", *namespace)
     assert not site.may("admin", "patch", "stacks", "--subresource=status", *namespace)
 
+    # A set is worth as much as the Stacks that it makes, so nobody has more rights to one.
+    for verb, user in (("list", "view"), ("create", "view"), ("create", "admin")):
+        expected = (verb, user) != ("create", "view")
+        assert site.may(user, verb, "stacksets", *namespace) is expected, (verb, user)
+    assert not site.may("admin", "patch", "stacksets", "--subresource=status", *namespace)
+    assert not site.may(CONTROLLER, "create", "namespaces")
+
 
 def test_optional_objects_are_valid_and_the_crd_outlasts_the_release(site):
     site.install(
@@ -154,8 +190,8 @@ def test_optional_objects_are_valid_and_the_crd_outlasts_the_release(site):
     }
     assert kinds >= {"ConfigMap", "Ingress", "PodDisruptionBudget"}
     site.helm("uninstall", "asbuilt", "--wait")
-    crd = site.cluster.get(ObjectRef(*CRD, "", "stacks.asbuilt.dev"))
-    assert "deletionTimestamp" not in crd["metadata"]
+    for name in ("stacks.asbuilt.dev", "stacksets.asbuilt.dev"):
+        assert "deletionTimestamp" not in site.cluster.get(ObjectRef(*CRD, "", name))["metadata"]
 
 
 def test_the_prometheus_operators_crds_accept_the_monitoring_objects(site, corpus):

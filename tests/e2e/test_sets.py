@@ -3,8 +3,10 @@
 import yaml
 
 from asbuilt.core.objects import CONFIG_MAP, STACK, ObjectRef
+from tests.e2e.test_signed_commits import VERIFY, list_keys
 from tests.support.repositories import config_map, data
 from tests.support.sets import StackSet, create_set, set_spec
+from tests.support.signing import ssh_signer
 from tests.support.waiting import eventually
 
 BY_APP = {"folders": {"pattern": "apps/{app}"}}
@@ -111,6 +113,23 @@ def test_a_set_reaches_no_further_than_a_stack(
     viewer = create_set(cluster, other, origin, spec, role="view", token="CANARY")
     assert "CANARY" not in str(viewer.wait("InvalidSettings", saying="apps-git"))
     assert not viewer.names()
+
+
+def test_only_signed_commits_are_listed(controller, cluster, namespace, origin, tmp_path):
+    list_keys(cluster, namespace, signer := ssh_signer(tmp_path / "key"))
+    commit = signer.push(origin, apps("a", "b"))
+    owner = create_set(
+        cluster,
+        namespace,
+        origin,
+        set_spec(BY_APP, "${{ app }}", source=VERIFY | {"path": "${{ path }}"}),
+    )
+    owner.wait("Applied", commit)
+    origin.push(apps("c") | gone("b"))
+    owner.wait("Unverified", commit)
+    assert owner.names() == {"a", "b"}
+    owner.wait("Applied", signer.push(origin, {}))
+    assert owner.names() == {"a", "c"}
 
 
 def test_both_crds_are_printed(asbuilt):

@@ -26,6 +26,7 @@ from asbuilt.cli.options import (
     Mirrors,
     Namespace,
     StackName,
+    TargetNamespace,
     Yes,
     confirm,
     find_stack,
@@ -76,6 +77,7 @@ def apply(
     set_values: SetValues = None,
     set_strings: SetStrings = None,
     release_name: ReleaseName = None,
+    target_namespace: TargetNamespace = "",
 ) -> None:
     """Show the plan, ask, apply it, and wait until it is ready."""
     from asbuilt.client.managed import refuse_if_managed
@@ -89,8 +91,9 @@ def apply(
     saved = _load(plan_file) if plan_file else None
     cluster = Cluster.connect(kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm
-    )
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm,
+        target_namespace,
+    )  # fmt: skip
     refuse_if_managed(cluster, stack_id)
     options = PlanOptions(cluster_name, revision_of(path), full)
 

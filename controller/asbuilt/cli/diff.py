@@ -24,6 +24,7 @@ from asbuilt.cli.options import (
     Namespace,
     Repositories,
     StackName,
+    TargetNamespace,
     mirror_pairs,
 )
 from asbuilt.cli.render import open_renderer
@@ -88,6 +89,7 @@ def diff(
     set_values: SetValues = None,
     set_strings: SetStrings = None,
     release_name: ReleaseName = None,
+    target_namespace: TargetNamespace = "",
 ) -> None:
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
     from asbuilt.plan.deployer import Rules
@@ -105,8 +107,9 @@ def diff(
     helm = helm_values(values_files, set_values, set_strings, release_name)
     cluster = connect(access, kubeconfig, context)
     stack_id, renderer = renderer_for(
-        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm
-    )
+        cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm,
+        target_namespace,
+    )  # fmt: skip
     options = PlanOptions(cluster_name, revision_of(path), full, access=access)
     if expand:
         raise typer.Exit(_diff_expanded(cluster, renderer, flags, options, output))
@@ -152,6 +155,7 @@ def renderer_for(
     helm_lookup: bool,
     mirrors: list[str] | None = None,
     helm: "HelmValues | None" = None,
+    target_namespace: str = "",
 ) -> "tuple[StackId, Renderer]":
     from asbuilt.kube.absent import NoCluster
     from asbuilt.kube.facts import cluster_facts
@@ -159,7 +163,7 @@ def renderer_for(
 
     namespace = namespace or cluster.default_namespace
     options = cluster_options(cluster, namespace, lookup=helm_lookup)
-    options = replace(options, mirrors=mirror_pairs(mirrors))
+    options = replace(options, mirrors=mirror_pairs(mirrors), target_namespace=target_namespace)
     facts = None if isinstance(cluster, NoCluster) else lambda: cluster_facts(cluster)
     return open_renderer(path, stack, namespace, input_files, input_values, facts, options, helm)
 

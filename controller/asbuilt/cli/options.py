@@ -21,6 +21,15 @@ StackName = Annotated[
     str | None,
     typer.Option("--stack", metavar="NAME", help="The stack. Default: the folder's name."),
 ]
+TargetNamespace = Annotated[
+    str,
+    typer.Option(
+        "--target-namespace",
+        metavar="NAME",
+        help="Where objects without a namespace go. Default: the stack's namespace.",
+        show_default=False,
+    ),
+]
 Namespace = Annotated[
     str | None,
     typer.Option(

@@ -22,6 +22,7 @@ from asbuilt.cli.options import (
     Mirrors,
     Repositories,
     StackName,
+    TargetNamespace,
     mirror_pairs,
 )
 from asbuilt.cli.values import ReleaseName, SetStrings, SetValues, ValuesFiles, helm_values
@@ -61,11 +62,14 @@ def validate(
     set_values: SetValues = None,
     set_strings: SetStrings = None,
     release_name: ReleaseName = None,
+    target_namespace: TargetNamespace = "",
 ) -> None:
     """Check a blueprint and all that it renders. Needs no cluster."""
     flags = Flags(expand, base, repository, destination)
     helm = helm_values(values_files, set_values, set_strings, release_name)
-    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, helm, flags)
+    renderer = _offline(
+        path, stack, namespace, input_files, input_values, mirror, helm, flags, target_namespace
+    )
     if expand:
         expansion = expansion_of(renderer, flags, None)
         objects = sum(len(desired.objects) for _, desired in _followed(expansion))
@@ -95,11 +99,14 @@ def render(
     set_values: SetValues = None,
     set_strings: SetStrings = None,
     release_name: ReleaseName = None,
+    target_namespace: TargetNamespace = "",
 ) -> None:
     """Print the objects and hooks as YAML. Needs no cluster."""
     flags = Flags(expand, base, repository, destination)
     helm = helm_values(values_files, set_values, set_strings, release_name)
-    renderer = _offline(path, stack, namespace, input_files, input_values, mirror, helm, flags)
+    renderer = _offline(
+        path, stack, namespace, input_files, input_values, mirror, helm, flags, target_namespace
+    )
     if not expand:
         _print(_rendered(renderer, path), "", show_secrets)
         return
@@ -149,6 +156,7 @@ def open_renderer(
     helm: "HelmValues | None" = None,
 ) -> "tuple[StackId, Renderer]":
     """What every command with a PATH makes of its arguments."""
+    from asbuilt.render.identity import DNS_LABEL
     from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Inputs, Renderer, Source
 
@@ -157,6 +165,11 @@ def open_renderer(
     atexit.register(gc.freeze)  # or the exit spends a sixth of a large diff on tidying memory
     source = Source.locate(path)
     stack, texts = stack_id(path, name, namespace), input_texts(input_files, input_values)
+    if options and options.target_namespace and not DNS_LABEL.fullmatch(options.target_namespace):
+        raise InputError(
+            "--target-namespace takes up to 63 lower-case letters, digits and inner dashes, "
+            f"which {options.target_namespace!r} is not"
+        )
     inputs = Inputs(input_files or (), texts=texts, helm=helm or HelmValues())
     return stack, Renderer(source, stack, inputs, facts, options)
 
@@ -213,11 +226,12 @@ def _offline(
     mirrors: list[str] | None,
     helm: "HelmValues",
     flags: Flags,
+    target_namespace: str,
 ) -> "Renderer":
     from asbuilt.render.options import RenderOptions
 
     flags.check()
-    options = RenderOptions(mirrors=mirror_pairs(mirrors))
+    options = RenderOptions(mirrors=mirror_pairs(mirrors), target_namespace=target_namespace)
     namespace = namespace or "default"
     return open_renderer(path, name, namespace, input_files, input_values, None, options, helm)[1]
 
