@@ -148,10 +148,14 @@ def _effect(row: Workload) -> str:
 def _because(causes: Sequence[Cause]) -> str:
     shown = []
     for cause in causes[:_MOST_CAUSES]:
-        values = phrases.some([text for each in cause.values if (text := _value(each))])
-        keyed = any(each.key for each in cause.values)
-        shown.append(f"{words(cause.brief)}{':' * keyed} {values}".rstrip())
-    more = len(causes) - len(shown)
+        values = [text for each in cause.values if (text := _value(each))]
+        if any(each.key for each in cause.values):  # a line each, to keep the column narrow
+            more = len(values) - _FEW
+            shown += [f"{words(cause.brief)}:", *values[:_FEW]]
+            shown += [f"and {impact.plural(more, 'more value')}"] * (more > 0)
+        else:
+            shown.append(" ".join([words(cause.brief), *values]))
+    more = len(causes) - _MOST_CAUSES
     return "<br>".join([*shown, *[f"and {more:,} more"] * (more > 0)])
 
 

@@ -27,7 +27,11 @@ def diffs(report: Report) -> Block:
 def inventory(report: Report) -> Run:
     """Every object by name, for when not every diff fits."""
     count = sum(len(diff.subjects) for diff in report.diffs)
-    names = (f"\n- {diff.verb} {_names(diff, report)}" for diff in report.diffs)
+    names = (
+        f"\n- {diff.verb} {phrases.subject(each, several=report.several)}"
+        for diff in report.diffs
+        for each in diff.subjects
+    )
     return fold(f"the {impact.plural(count, 'object')}, by name", Run("\n", names))
 
 

@@ -135,7 +135,7 @@ def test_a_change_beside_the_image_is_no_image_change():
         ("flavor.env.LOG", "`flavor.env.LOG` |"),
         (
             "ConfigMap app changes",
-            "ConfigMap `app` changes: `new` absent → `x`, `size` `1` → `2` |",
+            "ConfigMap `app` changes:<br>`new` absent → `x`<br>`size` `1` → `2` |",
         ),
         ("Secret app changes", "Secret `app` changes |"),
     ],

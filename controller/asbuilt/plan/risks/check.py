@@ -42,7 +42,8 @@ def find_risks(
     down = downtime.all_down(plan.workloads, {r: s.preview.result for r, s in steps.items()})
     yield from (Notice(Risk.ALL_DOWN.value, message) for message in down.values())
     deleted = {each.ref for each in plan.objects if each.action is Action.DELETE}
-    namespaces = {each.ref.namespace for each in (*plan.objects, *plan.workloads)}
+    namespaces = {each.ref.namespace for each in plan.objects}
+    namespaces |= {each.ref.namespace for each in plan.workloads}
     for namespace in sorted(namespaces - {""}):
         if ObjectRef(*NAMESPACE, "", namespace) not in deleted:
             offline = plan.access is AccessLevel.OFFLINE
