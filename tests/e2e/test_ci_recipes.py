@@ -10,7 +10,8 @@ from asbuilt.sandbox import programs
 from tests.support import objects
 from tests.support.commands import run
 from tests.support.forges.hosted import HostedGitLab
-from tests.support.repositories import deployment
+from tests.support.git_servers import HttpGit
+from tests.support.repositories import LocalRepository, deployment
 from tests.support.runner import ROOT, Runner, actions_variables, recipe
 
 LINTERS = programs.Bundle("linters", ("actionlint", "shellcheck"), ("actionlint", "shellcheck"))
@@ -77,20 +78,21 @@ def runner(request, tmp_path, user_environment, monkeypatch):
     """Makes the runner. The slow one installs asbuilt, and has no Helm or Kustomize of its own."""
     if request.param == "installed":
         request.getfixturevalue("tools")
-        return lambda variables, secrets: Runner(tmp_path / "job", variables, secrets)
-    source = tmp_path / "asbuilt"
-    shutil.copytree(ROOT / "controller", source / "controller")
+        yield lambda variables, secrets: Runner(tmp_path / "job", variables, secrets)
+        return
+    source = LocalRepository(tmp_path / "asbuilt")
+    shutil.copytree(ROOT / "controller", source.folder / "controller")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, source)
-    for step in (("init",), ("add", "--all"), ("commit", "--message", "Snapshot")):
-        run("git", *step, cwd=source, code=0)
+        shutil.copy(ROOT / name, source.folder)
+    source.push({})
     folders = os.environ["PATH"].split(os.pathsep)
     bare = [each for each in folders if not shutil.which("kustomize", path=each)]
     monkeypatch.setenv("PATH", os.pathsep.join(bare))
     pip_settings = {"XDG_CONFIG_HOME": f"{user_environment.get('HOME', '')}/.config"}
-    return lambda variables, secrets: Runner(
-        tmp_path / "job", variables | pip_settings, secrets, source
-    )
+    with HttpGit(source) as server:
+        yield lambda variables, secrets: Runner(
+            tmp_path / "job", variables | pip_settings, secrets, server.url
+        )
 
 
 BASE = {"deploy/kustomization.yaml": "resources: [web.yaml]", "deploy/web.yaml": deployment()}

@@ -36,10 +36,10 @@ def actions_variables(pull, folder):
 
 
 class Runner:
-    """One job. With no `source` to install from, each recipe's first step is left out, and the
+    """One job. With no `source` URL to install from, each recipe's first step is left out, and the
     asbuilt that is being tested stands where that step would put one."""
 
-    def __init__(self, folder, variables, secrets, source=None):
+    def __init__(self, folder, variables, secrets, source=""):
         self.workspace, self._temp, self._source = folder / "workspace", folder / "temp", source
         self.workspace.mkdir(parents=True)
         (self._temp / "asbuilt").mkdir(parents=True)
@@ -68,20 +68,16 @@ class Runner:
         return self._steps(action["runs"]["steps"])
 
     def gitea(self):
-        text = recipe("Gitea Actions").replace("$GITHUB_SERVER_URL/ops/asbuilt.git", self._url)
+        text = recipe("Gitea Actions").replace("$GITHUB_SERVER_URL/ops/asbuilt.git", self._source)
         return self._steps(yaml.safe_load(text)["jobs"]["comment"]["steps"])
 
     def gitlab(self):
-        text = recipe("GitLab CI").replace("$CI_SERVER_URL/ops/asbuilt.git", self._url)
+        text = recipe("GitLab CI").replace("$CI_SERVER_URL/ops/asbuilt.git", self._source)
         pipeline = yaml.safe_load(text)
         [included], job = pipeline["include"], pipeline["asbuilt"]
         template = yaml.safe_load((ROOT / included["file"]).read_text())[job["extends"]]
         script = "\n".join(template["script"][0 if self._source else 1 :])
         return self._shell(script, template["variables"] | job["variables"] | self._secrets)
-
-    @property
-    def _url(self):
-        return self._source.as_uri() if self._source else ""
 
     def _steps(self, steps):
         for step in steps[0 if self._source else 1 :]:
