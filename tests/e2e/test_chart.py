@@ -126,7 +126,6 @@ def test_stacks_are_served_alone_until_the_sets_crd_comes(
 ):
     site.install("rbac.watchAll=false", "rbac.impersonate={asbuilt}")
     kubectl = ("kubectl", *site.kubeconfig)
-    definition = yaml.safe_load(run(*kubectl, "get", "crd/stacksets.asbuilt.dev", "-oyaml").out)
     run(*kubectl, "delete", "crd/stacksets.asbuilt.dev", code=0)
     namespace = create_namespace(site.cluster, unique("shop"))
     commit = repository.push({f"{name}/a.json": config_map(name) for name in ("shop", "a", "b")})
@@ -134,8 +133,7 @@ def test_stacks_are_served_alone_until_the_sets_crd_comes(
     asbuilt(*loop.track_arguments(repository, bot, namespace, "shop", tmp_path), *site.kubeconfig)
     loop.applied(site.cluster, namespace, "shop", commit)
 
-    del definition["metadata"]["resourceVersion"]
-    run(*kubectl, "create", "-f-", input=yaml.safe_dump(definition), code=0)
+    site.install("rbac.watchAll=false", "rbac.impersonate={asbuilt}")
     run(*kubectl, "wait", "crd/stacksets.asbuilt.dev", "--for=condition=Established", code=0)
     spec = set_spec({"folders": {"pattern": "{app}", "exclude": ["shop"]}}, "${{ app }}")
     owner = create_set(site.control_plane.connect(), namespace, repository, spec, token=bot.token)

@@ -248,12 +248,15 @@ class Rollback(Model):
     hooks: list[str] = Field(default_factory=list, description="These ran, and are not undone.")
 
 
-class StackStatus(Model):
+class Status(Model):
     observed_generation: int = -1  # until the first look, which is what kstatus expects
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
+
+
+class StackStatus(Status):
     applied_revision: str | None = Field(
         default=None, description="The commit that the stack is at."
     )

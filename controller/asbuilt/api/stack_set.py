@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from asbuilt.api.stack import Condition
+from asbuilt.api.stack import Status
 from asbuilt.blueprint.union import Model, Union
 
 SET = "asbuilt.dev/set"  # a label: the set, in the same namespace, that a Stack belongs to
@@ -95,12 +95,7 @@ class PreviewStatus(Model):
     problem: str | None = None
 
 
-class StackSetStatus(Model):
-    observed_generation: int = -1  # until the first look, which is what kstatus expects
-    conditions: list[Condition] = Field(
-        default_factory=list,
-        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
-    )
+class StackSetStatus(Status):
     applied_revision: str | None = Field(
         default=None, description="The last commit whose Stacks were all made and removed."
     )

@@ -1,7 +1,7 @@
 """A stack as a value: a name, what to render, and where to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -56,9 +56,7 @@ class StackDefinition:
     @classmethod
     def of(cls, stack: StackResource) -> Self:
         spec = stack.spec
-        if spec.preview:
-            return cls._of_preview(stack)
-        return cls(
+        found = cls(
             stack.id,
             home_of(stack),
             spec.source.path,
@@ -77,26 +75,22 @@ class StackDefinition:
             helm=_helm_values(spec.helm) if spec.helm else HelmValues(),
             access=AccessLevel.READ_ONLY if spec.read_only else AccessLevel.FULL,
         )
+        return found._as_preview() if spec.preview else found
 
-    @classmethod
-    def _of_preview(cls, stack: StackResource) -> Self:
+    def _as_preview(self) -> Self:
         """Its record is in its namespace too, so its account needs no right anywhere else.
 
         The account is named after the Stack's namespace. So whoever makes it agrees to this use,
         and no Stack can act as an account that is in another namespace for another reason.
         """
-        spec, home = stack.spec, stack.id.namespace
-        namespace = spec.target_namespace or home
-        return cls(
-            StackId(namespace, stack.id.name),
-            Target(namespace, f"preview-of.{home}"),
-            spec.source.path,
-            tuple(spec.input_files),
-            spec.inputs,
-            verify_images=spec.verify_images,
-            generation=stack.generation,
-            observed=spec.apply is ApplyMode.NEVER,
-            url=spec.source.url,
+        namespace = self.target_namespace or self.id.namespace
+        return replace(
+            self,
+            id=StackId(namespace, self.id.name),
+            target=Target(namespace, f"preview-of.{self.id.namespace}"),
+            input_secrets=(),
+            helm_lookup=False,
+            expand=False,
             confined=True,
         )
 

@@ -51,7 +51,9 @@ def test_an_edit_of_its_stack_gives_a_preview_no_more():
     member = wanted(set_spec(PULLS, "pr-${{ number }}"), pulls=[pull()]).members["pr-7"]
     secret = {"secretRef": {"name": "keys"}}
     member.manifest["spec"] |= {"inputsFrom": [secret], "helmLookup": True, "cluster": secret}
+    member.manifest["spec"]["helm"] = {"values": {"size": 1}}
     found = StackDefinition.of(member.resource)
+    assert found.helm != StackDefinition(found.id, found.target).helm
     assert (found.id, found.target) == (("pr-7", "pr-7"), ("pr-7", "preview-of.platform", ""))
     assert (found.input_secrets, found.helm_lookup, found.confined) == ((), False, True)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import SetResource
-from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.core.objects import Kind, Manifest, dig
 from asbuilt.kube.cluster import Cluster
 from asbuilt.server.reconcile.verdict import Verdict
@@ -103,6 +103,10 @@ class Previews:
 
     def _urls(self, stack: StackResource) -> list[str]:
         target = StackDefinition.of(stack).target
+        try:
+            self._access.check_exists(target)  # anyone who may write Stacks can name a namespace
+        except InputError:
+            return []
         hosts = dict(_hosts(self._access.cluster(target), target.namespace))
         plain = sorted(host for host in hosts if isinstance(host, str) and "*" not in host)
         return [f"{'https' if hosts[host] else 'http'}://{host}" for host in plain[:_MOST_URLS]]
