@@ -322,6 +322,58 @@ spec:
                 default: false
                 description: Let charts read the cluster with `lookup`.
                 type: boolean
+              windows:
+                items:
+                  properties:
+                    allow:
+                      properties:
+                        schedule:
+                          description: When it starts, in cron; 0 is Sunday.
+                          maxLength: 200
+                          type: string
+                        duration:
+                          maxLength: 20
+                          pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be 100ms or more
+                            rule: duration(self) >= duration('100ms')
+                        timeZone:
+                          maxLength: 64
+                          type: string
+                          description: "Default: UTC."
+                      required:
+                      - schedule
+                      - duration
+                      type: object
+                    deny:
+                      properties:
+                        schedule:
+                          description: When it starts, in cron; 0 is Sunday.
+                          maxLength: 200
+                          type: string
+                        duration:
+                          maxLength: 20
+                          pattern: ^(?:([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be 100ms or more
+                            rule: duration(self) >= duration('100ms')
+                        timeZone:
+                          maxLength: 64
+                          type: string
+                          description: "Default: UTC."
+                      required:
+                      - schedule
+                      - duration
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.allow), has(self.deny)].exists_one(given, given)"
+                    message: set exactly one of allow, deny
+                maxItems: 32
+                type: array
+                description: "When changes may be applied. Default: always."
               deletionPolicy:
                 default: orphan
                 description: What deleting this Stack does to its objects.

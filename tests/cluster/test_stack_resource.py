@@ -43,6 +43,7 @@ EVERY_FIELD = {
     "onFailure": "rollback",
     "verifyImages": True,
     "helmLookup": True,
+    "windows": [{"deny": {"schedule": "0 16 * * fri", "duration": "64h", "timeZone": "UTC"}}],
     "deletionPolicy": "destroy",
     "suspend": True,
     "pin": None,

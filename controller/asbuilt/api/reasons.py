@@ -23,6 +23,7 @@ class ReadyReason(StrEnum):
     WAITING = "Waiting"
     PROGRESSING = "Progressing"
     DEPENDENCY_NOT_READY = "DependencyNotReady"
+    WINDOW_CLOSED = "WindowClosed"
     HELD = "Held"
     INVALID_SETTINGS = "InvalidSettings"
     SOURCE_UNAVAILABLE = "SourceUnavailable"

@@ -139,6 +139,17 @@ class Helm(Model):
     )
 
 
+class Period(Model):
+    schedule: str = Field(max_length=200, description="When it starts, in cron; 0 is Sunday.")
+    duration: Duration
+    time_zone: str | None = Field(default=None, max_length=64, description="Default: UTC.")
+
+
+class Window(Union):
+    allow: Period | None = None
+    deny: Period | None = None
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -208,6 +219,9 @@ class StackSpec(Model):
     )
     verify_images: bool = Field(False, description="Ask registries whether new images exist.")
     helm_lookup: bool = Field(False, description="Let charts read the cluster with `lookup`.")
+    windows: list[Window] | None = Field(
+        default=None, max_length=32, description="When changes may be applied. Default: always."
+    )
     deletion_policy: Literal["orphan", "destroy"] = Field(
         "orphan", description="What deleting this Stack does to its objects."
     )

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from asbuilt.cli import apply, comment, diff, instances, render, run, sandbox, status, steer, track
+from asbuilt.cli import (
+    apply,
+    comment,
+    diff,
+    freeze,
+    instances,
+    render,
+    run,
+    sandbox,
+    status,
+    steer,
+    track,
+)
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 from asbuilt.report.escape import visible
 
@@ -53,7 +65,7 @@ app.add_typer(render.schema, name="schema")
 app.command()(instances.instances)
 app.command()(instances.restart)
 app.command()(track.track)
-for steering in (steer.approve, steer.suspend, steer.resume, steer.sync, steer.rollback):
+for steering in (steer.approve, freeze.suspend, freeze.resume, steer.sync, steer.rollback):
     app.command()(steering)
 app.command()(run.run)
 render.schema.command("crd")(track.crd_schema)

@@ -1,4 +1,4 @@
-"""`approve`, `suspend`, `resume`, `sync` and `rollback`: steering a Stack."""
+"""`approve`, `sync` and `rollback`: steering a Stack."""
 
 import re
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from asbuilt.api.resource import StackResource
     from asbuilt.kube.cluster import Cluster
 
-_ANSWER_SECONDS = 60.0
+ANSWER_SECONDS = 60.0
 
 
 def approve(
@@ -40,12 +40,12 @@ def approve(
         approve_set(Cluster.connect(kubeconfig, context), stack_set, namespace, digest, yes=yes)
         return
     cluster, found = _find(stack, namespace, kubeconfig, context)
-    found = steering.refresh(cluster, found, _ANSWER_SECONDS)
+    found = steering.refresh(cluster, found, ANSWER_SECONDS)
     plan = steering.awaiting_approval(found)
     if plan is None:
-        raise InputError(f"there is nothing to approve: {_state(found)}")
-    _say(plan["plan"])
-    _say(_state(found))
+        raise InputError(f"there is nothing to approve: {state_of(found)}")
+    say(plan["plan"])
+    say(state_of(found))
     if digest is not None and digest != plan["digest"]:
         raise RefusedError(
             f"the held plan, shown above, has the digest {plan['digest']} and not {digest}"
@@ -58,7 +58,7 @@ def approve(
         return waiting is None or waiting["digest"] != plan["digest"]
 
     try:
-        now = steering.wait(cluster, found, taken_up, _ANSWER_SECONDS)
+        now = steering.wait(cluster, found, taken_up, ANSWER_SECONDS)
     except steering.StackGoneError:
         if not found.deleting:
             raise
@@ -67,48 +67,7 @@ def approve(
     # A plan that was held can go through, and leave deletes that need an approval of their own.
     if steering.is_held(now) or (steering.awaiting_approval(now) and not steering.is_held(found)):
         raise RefusedError("the plan changed meanwhile, and is still held; run `approve` again")
-    _say(f"approved {plan['digest']}\n{_state(now)}")
-
-
-def suspend(
-    stack: StackName = None,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Cancel a running apply, and stop applying and healing. Comments go on."""
-    from asbuilt.client import steering
-
-    cluster, found = _find(stack, namespace, kubeconfig, context)
-    steering.change(cluster, found, {"spec": {"suspend": True}})
-    print(f"{found.id} is suspended until `asbuilt resume`")
-
-
-def resume(
-    yes: Yes = False,
-    stack: StackName = None,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """End a suspension or a rollback, after showing what that will undo."""
-    from asbuilt.client import steering
-
-    cluster, found = _find(stack, namespace, kubeconfig, context)
-    if not (found.spec.suspend or found.spec.pin):
-        print(f"{found.id} is neither suspended nor pinned")
-        return
-    found = steering.refresh(cluster, found, _ANSWER_SECONDS)
-    plan = found.status.get("pending")
-    # While a pin is held or failing, the plan in the status is the pin's own.
-    if plan and not (found.spec.pin and plan["revision"].startswith(found.spec.pin)):
-        _say(plan["plan"])
-    _say(_state(found))
-    if plan or not found.ready:
-        confirm("Resume?", yes=yes)
-    resumed = steering.change(cluster, found, {"spec": {"suspend": False, "pin": None}})
-    print(f"{found.id} follows Git again")
-    _say(_state(_once_seen(cluster, resumed)))  # the gate may hold it
+    say(f"approved {plan['digest']}\n{state_of(now)}")
 
 
 def sync(
@@ -121,7 +80,7 @@ def sync(
     from asbuilt.client import steering
 
     cluster, found = _find(stack, namespace, kubeconfig, context)
-    _conclude(steering.refresh(cluster, found, _ANSWER_SECONDS))
+    _conclude(steering.refresh(cluster, found, ANSWER_SECONDS))
 
 
 def rollback(
@@ -143,7 +102,7 @@ def rollback(
     if found.spec.suspend:
         raise RefusedError(f"{found.id} is suspended, so a rollback would not be applied")
     revision = revision or _earlier_revision(found, kubeconfig, context)
-    now = _once_seen(cluster, steering.change(cluster, found, {"spec": {"pin": revision}}))
+    now = once_seen(cluster, steering.change(cluster, found, {"spec": {"pin": revision}}))
     if (ready := now.condition("Ready")).get("reason") == "SourceUnavailable":
         steering.change(cluster, found, {"spec": {"pin": found.spec.pin}})
         raise InputError(f"{found.id} stays as it was: {ready['message']}")
@@ -173,16 +132,16 @@ def _earlier_revision(stack: "StackResource", kubeconfig: str | None, context: s
     return steering.earlier_revision(cluster, stack)
 
 
-def _once_seen(cluster: "Cluster", edited: "StackResource") -> "StackResource":
+def once_seen(cluster: "Cluster", edited: "StackResource") -> "StackResource":
     from asbuilt.client import steering
 
     def seen(now: "StackResource") -> bool:
         return bool(now.status.get("observedGeneration", 0) >= edited.generation)
 
-    return steering.wait(cluster, edited, seen, _ANSWER_SECONDS)
+    return steering.wait(cluster, edited, seen, ANSWER_SECONDS)
 
 
-def _state(stack: "StackResource") -> str:
+def state_of(stack: "StackResource") -> str:
     from asbuilt.client import steering
 
     ready = stack.condition("Ready")
@@ -200,11 +159,11 @@ def _conclude(stack: "StackResource") -> None:
         "Unavailable"
     )
     if failed and not steering.is_held(stack):
-        raise AsbuiltError("\n".join(map(visible, _state(stack).splitlines())))
-    _say(_state(stack))
+        raise AsbuiltError("\n".join(map(visible, state_of(stack).splitlines())))
+    say(state_of(stack))
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     """A status holds text from Git, which must not steer the terminal."""
     from asbuilt.report.escape import visible
 

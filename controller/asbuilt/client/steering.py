@@ -44,6 +44,18 @@ def find(cluster: Cluster, name: str | None, namespace: str | None) -> StackReso
     raise InputError(f"{problem} namespace {namespace}; --stack takes {', '.join(stacks)}")
 
 
+def select(cluster: Cluster, namespace: str, labels: str) -> list[StackResource]:
+    """The Stacks with these labels, if there are any. No namespace means all."""
+    served = cluster.discovery.resource(STACK)
+    found = list(
+        map(StackResource.of, cluster.items(STACK, namespace, labels=labels) if served else ())
+    )
+    if not found:
+        where = f"namespace {namespace}" if namespace else "the cluster"
+        raise InputError(f"{where} has no Stack" + f" with the labels {labels}" * bool(labels))
+    return found
+
+
 def change(cluster: Cluster, stack: Steered, patch: Manifest) -> Steered:
     return stack.of(cluster.patch(stack.ref, patch, manager=_MANAGER).body)
 
@@ -78,9 +90,9 @@ def defers_deletes(stack: StackResource) -> bool:
 
 
 def awaiting_approval(stack: StackResource) -> Manifest | None:
-    """The plan that an approval lets through: held, of unknown review, or with deferred deletes."""
-    unknown_review = stack.condition("Ready").get("reason") == "ForgeUnavailable"
-    waits = is_held(stack) or unknown_review or (defers_deletes(stack) and not is_applying(stack))
+    """The plan that an approval lets through: held, delayed, unreviewed or deferring deletes."""
+    stopped = stack.condition("Ready").get("reason") in ("ForgeUnavailable", "WindowClosed")
+    waits = is_held(stack) or stopped or (defers_deletes(stack) and not is_applying(stack))
     return stack.status.get("pending") if waits else None
 
 

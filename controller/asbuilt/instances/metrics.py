@@ -20,6 +20,14 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 _STACK_GAUGES = {
     "ready": ("asbuilt_stack_ready", "1 if the Stack's Ready condition is true."),
     "held": ("asbuilt_stack_held", "1 while a change waits for `asbuilt approve`."),
+    "pinned": ("asbuilt_stack_pinned", "1 while `spec.pin` holds the Stack at one commit."),
+    "suspended": ("asbuilt_stack_suspended", "1 while the Stack is suspended."),
+    "suspended_until": (
+        "asbuilt_stack_suspended_until_timestamp_seconds",
+        "When a suspension ends by itself, in seconds since the epoch.",
+    ),
+    "window_closed": ("asbuilt_stack_window_closed", "1 while its windows let no change through."),
+    "delayed": ("asbuilt_stack_delayed", "1 while a change waits for a window."),
     "drifted": ("asbuilt_stack_drifted_objects", "Objects that differ from what was applied."),
     "last_applied": (
         "asbuilt_stack_last_applied_timestamp_seconds",
@@ -55,6 +63,10 @@ class StackGauges(TypedDict, total=False):
     path: str
     apply: str
     suspended: bool
+    suspended_until: float | None
+    pinned: bool
+    window_closed: bool
+    delayed: bool
 
 
 class Reach(NamedTuple):

@@ -23,6 +23,7 @@ _RELEASED_OUTCOME = r"\n*^<!-- asbuilt:outcome {} -->(?:\n>.*)+"  # as the first
 class Stage(StrEnum):
     APPLYING = "applying"
     HELD = "held"
+    DELAYED = "delayed"
     APPLIED = "applied"
     FAILED = "failed"
     ROLLED_BACK = "rolled-back"
@@ -40,6 +41,7 @@ _TITLES = {  # in the order of their rows
     Stage.UNKNOWN: "❔ **Not known whether all is live**",
     Stage.SKIPPED: "**Not applied**",
     Stage.WAITING: "⏳ **Merged, not live yet**",
+    Stage.DELAYED: "🕑 **Waiting for its window**",
     Stage.APPLYING: "⏳ **Applying**",
     Stage.APPLIED: "✅ **Applied**",
     Stage.LIVE: "✅ **Live**",

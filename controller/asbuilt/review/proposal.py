@@ -1,6 +1,7 @@
 """Planning the merge result of one pull request, for every stack that it affects."""
 
 import functools
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -32,8 +33,9 @@ class Proposal:
         timed: Callable[[StackId], AbstractContextManager[None]],
         *,
         retries: bool = True,  # a CI job plans once, so there every failure is the answer
+        time_of_day: Callable[[], float] = time.time,
     ) -> None:
-        self._ask = ask
+        self._ask, self._time_of_day = ask, time_of_day
         self._previews: dict[StackId, Preview] = {}
         self._outdated: set[StackId] = set()
         self._wanted: dict[StackId, frozenset[ObjectRef] | None] = {}
@@ -64,7 +66,8 @@ class Proposal:
             self._outdated = {s for s, each in self._previews.items() if each.answers.outdated()}
             if not self._outdated:
                 break
-        sections = remarked({s: p.section for s, p in self._previews.items() if p.section}, found)
+        plain = {s: p.section for s, p in self._previews.items() if p.section}
+        sections = remarked(plain, found, self._time_of_day())
         return [replace(p, section=sections.get(stack)) for stack, p in self._previews.items()]
 
     def _follow(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from asbuilt.api.freeze import Freeze
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
@@ -12,13 +13,13 @@ from asbuilt.report.section import Obstacle, Section
 from asbuilt.review.affected import Candidate
 from asbuilt.review.family import Found
 from asbuilt.review.life import Event
-from asbuilt.stacks import dependencies
+from asbuilt.stacks import dependencies, windows
 
 _REMARKS = {Event.ADDED: "new", Event.REMOVED: "removed"}
 
 
 def remarked(
-    sections: Mapping[StackId, Section], candidates: Mapping[StackId, Found]
+    sections: Mapping[StackId, Section], candidates: Mapping[StackId, Found], now: float
 ) -> dict[StackId, Section]:
     events = {stack: each.life.event for stack, each in candidates.items() if each.life}
     remarks = {stack: _REMARKS.get(event, "") for stack, event in events.items()}
@@ -30,7 +31,7 @@ def remarked(
         obstacles = section.obstacles
         changes = plan and not plan.empty and events.get(stack) is not Event.REMOVED
         if isinstance(candidate, Candidate) and changes:
-            obstacles += tuple(_in_the_way(candidate.stack))
+            obstacles += tuple(_in_the_way(candidate.stack, now))
             needed = [each for each in dependencies.needs(candidate.stack) if each in sections]
             obstacles += (_waiting(stack, needed),) if needed else ()
         found[stack] = replace(section, obstacles=obstacles, remark=remarks.get(stack, ""))
@@ -58,14 +59,16 @@ def _renames(
             yield pair
 
 
-def _in_the_way(stack: StackResource | None) -> Iterator[Obstacle]:
+def _in_the_way(stack: StackResource | None, now: float) -> Iterator[Obstacle]:
     """What keeps the controller from applying a merge at once."""
     if stack is None or isinstance(spec := stack.parsed, str) or spec.apply is ApplyMode.NEVER:
         return
     if spec.suspend:
-        yield Obstacle("suspended", "nothing is applied until `asbuilt resume`")
+        yield Obstacle("suspended", f"nothing is applied {Freeze.of(stack)}")
     if spec.pin:
         yield Obstacle("pinned", f"it stays at `{short(spec.pin)}` until `asbuilt resume`")
+    if closure := windows.closure(spec.windows, now):
+        yield Obstacle("outside its window", closure.why)
     if spec.apply is ApplyMode.MANUAL:
         yield Obstacle("applied by hand", "the merge waits for `asbuilt approve`")
 

@@ -28,6 +28,7 @@ from asbuilt.server.pulls.triggers import PullTriggers
 from asbuilt.server.reconcile import tasks
 from asbuilt.server.reconcile.applying import Applying, NewRun
 from asbuilt.server.reconcile.background import Background, lane_of
+from asbuilt.server.reconcile.calendar import Calendar
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.job import StackJob
 from asbuilt.server.reconcile.keepers import Keepers
@@ -212,7 +213,7 @@ class Controller:
         results = Results(self.stacks, repositories, polling, executor, self._claims)
         return StackJob(
             self.stacks, self.states, inboxes, repositories, polling, results, executor,
-            background, status, use.clock,
+            background, status, Calendar(use.cluster, use.time_of_day), use.clock,
         )  # fmt: skip
 
     def _new_set_job(self, term: Term, use: Adapters) -> SetJob:
@@ -247,7 +248,8 @@ class Controller:
         )
 
         def new_proposal() -> Proposal:
-            return Proposal(use.planner, self._ask, lambda id_: use.metrics.step(Step.PLAN, id_))
+            timed = functools.partial(use.metrics.step, Step.PLAN)
+            return Proposal(use.planner, self._ask, timed, time_of_day=use.time_of_day)
 
         queue = MergeQueue(members, reviews, new_proposal, use.clock)
         return PullJob(

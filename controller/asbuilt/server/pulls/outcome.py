@@ -6,6 +6,7 @@ An outcome is stored first and posted later, so that a forge that is down loses 
 from collections.abc import Callable
 from dataclasses import replace
 
+from asbuilt.api.freeze import Freeze
 from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import MADE_AFTER
 from asbuilt.api.stack import ApplyMode
@@ -182,9 +183,12 @@ def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Ou
     if spec.apply is ApplyMode.NEVER:
         why = "the Stack has `apply: never`"
     elif spec.suspend or spec.pin:
-        why = f"the Stack is {'suspended' if spec.suspend else 'pinned'} until `asbuilt resume`"
+        how = f"suspended {Freeze.of(stack)}" if spec.suspend else "pinned until `asbuilt resume`"
+        why = f"the Stack is {how}"
     else:
         return None
+    if told and told.stage is Stage.DELAYED:
+        return replace(told, stage=Stage.SKIPPED, details=(why,))
     return (
         Outcome(stack.id, Stage.SKIPPED, merge_commit, (why,))
         if merge_commit and not told

@@ -27,5 +27,7 @@ def told_of(
         return told(Stage.HELD, verdict.message, digest=verdict.pending.digest)
     if verdict and verdict.reason is ReadyReason.DESTROY_FAILED:
         return told(Stage.FAILED, verdict.message)
+    if verdict and verdict.reason is ReadyReason.WINDOW_CLOSED:
+        return told(Stage.DELAYED, verdict.message)
     waits = [verdict.message] if verdict and verdict.reason is ReadyReason.WAITING else []
     return told(Stage.APPLYING, *waits, by=stack.approver)

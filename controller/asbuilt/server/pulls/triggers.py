@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from asbuilt.api.freeze import Freeze
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.set_resource import SetResource
 from asbuilt.core.objects import StackId
@@ -135,7 +136,8 @@ def _grounds(state: StackState | None) -> object:
         return None
     rendered = state.rendering and (state.rendering.identity, state.rendering.files)
     slow = state.verdict and state.verdict.reason is ReadyReason.PLANNING
-    return state.stack.edition, rendered, state.error, bool(slow)
+    in_the_way = state.closed, Freeze.of(state.stack)
+    return state.stack.edition, rendered, state.error, bool(slow), in_the_way
 
 
 def _progress(state: StackState | None) -> object:

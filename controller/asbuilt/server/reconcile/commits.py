@@ -20,6 +20,8 @@ def commits_of(state: StackState, repository: Repository) -> Commits:
         if spec.pin:
             with suppress(AsbuiltError):
                 head = repository.head_of(spec)
+        if state.repairing and repository.clone.find(state.applied.revision):
+            revision = state.applied.revision
         if not spec.source.verify:
             return Commits(revision, head)
 

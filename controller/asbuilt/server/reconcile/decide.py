@@ -78,6 +78,12 @@ def holding(plan: Plan, reasons: tuple[str, ...]) -> Verdict:
     return Verdict(ReadyReason.HELD, message, stalled=True)
 
 
+def delaying(plan: Plan, closed: str) -> Verdict:
+    command = f"asbuilt approve --stack {plan.stack.name} -n {plan.stack.namespace}"
+    message = f"{impact.counts(plan)}, but {closed}; `{command}` lets it through now"
+    return Verdict(ReadyReason.WINDOW_CLOSED, message).about(plan)
+
+
 def with_approval(state: StackState, planned: StackPlan) -> tuple[StackState, StackPlan]:
     """Takes up an approval of the plan, or of the plan with its deferred deletes."""
     stack = state.stack
@@ -121,12 +127,15 @@ class _Case:
         if spec.suspend:
             ready = plan.empty and not self.planned.unready
             return self._leave(Verdict(ReadyReason.SUSPENDED, _difference(plan), ready=ready))
+        if self.state.repairing:
+            return self._repair()
         if waiting := self._unknown_review() or self._for_other_stacks():
             return waiting
         reported = spec.drift == "report" and plan.only_drift
         if (plan.empty or reported) and not self.planned.newly_deferred:
             return self._without_changes()
-        return self._for_dependencies() or self._hold() or self._pause() or self._apply()
+        waits = self._for_dependencies() or self._hold() or self._for_window() or self._pause()
+        return waits or self._apply()
 
     def _unknown_review(self) -> Decision | None:
         unknown = self.reviews.unknown and self.is_change and self.spec.review is not Mode.NONE
@@ -167,6 +176,31 @@ class _Case:
         held = self._leave(holding(self.plan, reasons))
         news = News(Stage.HELD, self.reviews, reasons, digest=self.plan.digest)
         return replace(held, news=news, withdraw_approval=True)
+
+    def _for_window(self) -> Decision | None:
+        state, plan = self.state, self.plan
+        passes = plan.empty or self.is_approved or _is_rollback(self.spec, state)
+        if passes or not (state.closed and self.is_change):
+            return None
+        if plan.only_drift:  # an edit of the Stack, or a commit, that changes no object
+            return None
+        verdict = delaying(plan, state.closed)
+        left = self._leave(verdict)
+        same_settings = state.applied.settings == self.planned.rendering.settings
+        if verdict.drifted and same_settings and self.spec.drift == "heal":
+            due = self.now >= state.heals.until
+            repairing = replace(left.state, repairing=due)
+            left = replace(left, state=repairing.replanning(max(self.now, state.heals.until)))
+        return replace(left, news=News(Stage.DELAYED, self.reviews, (state.closed,)))
+
+    def _repair(self) -> Decision:
+        """For a plan of the applied commit. It must not undo a part of the change that waits."""
+        if self.plan.only_drift and not (
+            self.is_change or self.plan.empty or self._gate(self.planned)
+        ):
+            return self._apply()
+        heals = self.state.heals.failed(self.now, LONGEST_PAUSE_SECONDS)
+        return Decision(replace(self.state, heals=heals), final=False)
 
     def _gate(self, planned: StackPlan) -> tuple[str, ...]:
         plan, mode = planned.plan, self.spec.review

@@ -10,7 +10,7 @@ from asbuilt.plan.review import differences
 from asbuilt.report import impact
 from asbuilt.review import gate
 from asbuilt.review.gate import Reviews
-from asbuilt.server.reconcile.decide import holding, with_approval
+from asbuilt.server.reconcile.decide import delaying, holding, with_approval
 from asbuilt.server.reconcile.decision import Decision, deferring
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.tasks import ApplyTask
@@ -48,6 +48,8 @@ def decide_destroy(
     if not approved and (reasons := gate.reasons(planned.plan, reviews, state.stack.spec.review)):
         verdict = holding(planned.plan, reasons).about(planned.plan)
         return Decision(state.settled(verdict, now), withdraw_approval=True)
+    if state.closed and not (approved or planned.plan.empty):
+        return Decision(state.settled(delaying(planned.plan, state.closed), now))
     verdict = Verdict(ReadyReason.DESTROYING, impact.counts(planned.plan))
     return Decision(replace(state, verdict=verdict, task=ApplyTask(state.stack, planned)))
 

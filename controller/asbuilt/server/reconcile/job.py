@@ -13,6 +13,7 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import StackId
 from asbuilt.report import impact
 from asbuilt.server.reconcile.background import SLOW_PLAN_SECONDS, Background
+from asbuilt.server.reconcile.calendar import Calendar
 from asbuilt.server.reconcile.commits import commits_of, taking
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.results import Results
@@ -43,12 +44,13 @@ class StackJob:
         executor: Executor,
         background: Background,
         status: StatusWriter,
+        calendar: Calendar,
         clock: Clock,
     ) -> None:
         self._stacks, self._states, self._inboxes = stacks, states, inboxes
         self._repositories, self._polling = repositories, polling
         self._results, self._executor, self._background = results, executor, background
-        self._status, self._clock = status, clock
+        self._status, self._calendar, self._clock = status, calendar, clock
 
     def run(self, key: StackId) -> float | None:
         mail = self._inboxes.take(key)  # before anything is read, so that no later change is lost
@@ -65,9 +67,12 @@ class StackJob:
             return None
 
         state = (before or self._executor.adopt(stack)).receiving(stack, mail.messages, now)
+        state, wait = self._calendar.consult(state, now)
         running = None if result else state.task
         state = self._advance(state, result, now)
-        wake_at = min(_slow_at(state), state.replan_at if state.replan_at > now else math.inf)
+        wake_at = min(
+            _slow_at(state), now + wait, state.replan_at if state.replan_at > now else math.inf
+        )
         try:
             state = self._status.write(state, self._repositories.of(key))
         except AsbuiltError as error:

@@ -62,6 +62,8 @@ class Results:
         after = self._executor.carry_out(decision)
         if after.verdict is not state.verdict:
             after = replace(after, judged=task.stack.generation)
+        if state.repairing and not after.task:
+            after = replace(after, repairing=False).replanning(now)
         if after.setback:
             self._polling.repair(self._repositories.of(task.stack.id))
         return after.answering() if decision.final and not after.task else after

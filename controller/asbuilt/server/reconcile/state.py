@@ -80,6 +80,9 @@ class StackState:
     cluster: ClusterId | None = None  # where it has been applied; None before the first apply
     located: ClusterId | None = None  # where its last plan was made
 
+    closed: str = ""  # why its windows let no change through just now
+    repairing: bool = False  # drift is mended at the applied commit, while a change waits for them
+
     failure: FailedApply | None = None
     rollback: Rollback | None = None  # from a failure until the next change is tried
     approval: Approval | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from asbuilt.api.freeze import Freeze
 from asbuilt.api.reasons import ConditionType, ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.core.objects import Manifest
@@ -14,6 +15,7 @@ from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.runtime.conditions import condition, record_event, stamp
+from asbuilt.stacks import windows
 
 _MOST_CLAIMS = 1000
 
@@ -96,9 +98,12 @@ class StatusWriter:
             held=verdict.reason is ReadyReason.HELD,
             drifted=None if verdict.reason is ReadyReason.CLUSTER_UNAVAILABLE else verdict.drifted,
             revision=state.applied.revision,
+            window_closed=bool(state.closed),
+            delayed=verdict.reason is ReadyReason.WINDOW_CLOSED,
         )
         if not isinstance(spec := stack.parsed, str):
-            where = spec.source
+            where, ends = spec.source, Freeze.of(stack).ends if spec.suspend else None
+            self._metrics.set_stack(stack.id, pinned=bool(spec.pin), suspended_until=ends)
             self._metrics.set_stack(
                 stack.id, url=where.url, path=where.path, apply=spec.apply, suspended=spec.suspend
             )
@@ -107,6 +112,10 @@ class StatusWriter:
 def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | None) -> Verdict:
     if isinstance(spec := state.stack.parsed, str):
         return verdict
+    if verdict.reason is ReadyReason.SUSPENDED and (freeze := Freeze.of(state.stack)) != Freeze():
+        verdict = replace(verdict, message=f"suspended {freeze}; {verdict.message}")
+    if (wrong := windows.problem(spec.windows)) and wrong not in verdict.message:
+        verdict = replace(verdict, message=f"{verdict.message}; {wrong}")
     settled = (ReadyReason.APPLIED, ReadyReason.DRIFTED, ReadyReason.SUSPENDED)
     if verdict.reason in settled[:2] and (refusal := refusal_of(state, repository)):
         if refusal.stalled:

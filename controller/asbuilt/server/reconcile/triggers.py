@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from asbuilt.api.freeze import Freeze
 from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import StackId
@@ -79,7 +80,7 @@ class StackTriggers:
 
 
 def _requests(stack: StackResource) -> tuple[object, ...]:
-    return stack.approved, stack.sync, stack.status.get("controller")
+    return stack.approved, stack.sync, stack.status.get("controller"), Freeze.of(stack)
 
 
 def _is_touched(state: StackState | None, repository: Repository) -> bool:
