@@ -70,3 +70,18 @@ def test_what_a_last_push_adds_or_removes_unseen_is_held(
     assert data(cluster, namespace, "d") is None
     eventually(lambda: data(cluster, namespace, "b") is None)
     comment(pull, "asbuilt approve --stack d", without="approve --set")
+
+
+def test_an_app_moves_from_one_stack_into_an_empty_set_with_no_restart(
+    controller, new_set, new_stack, repository, cluster, namespace
+):
+    owner = new_set({})
+    first = repository.push({"shop/web.json": deployment(), "shop/s.json": config_map()})
+    shop = new_stack(repository)
+    shop.wait("Applied", first)
+    pods = ready_pods(cluster, namespace, 1)
+    pull = repository.propose({"shop/web.json": None, "apps/web/web.json": deployment()})
+    status(pull, saying="no instance restarts; 1 to adopt, 1 to orphan")
+    merged = pull.merge()
+    owner.stack("web").wait("Applied", merged), shop.wait("Applied", merged)
+    assert live_pods(cluster, namespace).keys() == pods.keys()
