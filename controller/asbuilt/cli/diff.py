@@ -94,6 +94,7 @@ def diff(
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
     from asbuilt.plan.deployer import Rules
     from asbuilt.plan.planner import PlanOptions, make_plan
+    from asbuilt.plan.unknowns import with_unfollowed_stacks
 
     access = access_level(read_only=read_only, offline=offline, helm_lookup=helm_lookup)
     flags = Flags(expand, base, repository, destination, access)
@@ -117,7 +118,7 @@ def diff(
         options = replace(options, baseline=baseline_of(renderer, base), rules=Rules())
     with naming_rights(access):
         plan = make_plan(cluster, stack_id, renderer, options).plan
-    show(plan, output)
+    show(with_unfollowed_stacks(plan), output)
     if plan.errors:
         raise cannot_apply(plan)
     if out:

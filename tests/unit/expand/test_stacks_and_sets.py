@@ -78,3 +78,11 @@ def test_a_stack_in_git_is_removed_by_its_policy(plans, fleet, policy, action):
     fleet.push(files | {"stacks/b.json": files["stacks/b.json"].replace("mailer", "reports")})
     fleet.push({"stacks/a.json": None})
     assert plans("stacks")["a"] == {"mailer": action}
+
+
+def test_without_the_flag_a_changed_set_is_unknown(asbuilt, fleet):
+    path = fleet.folder / "stackset.yaml"
+    fleet.push({path.name: path.read_text().replace("[base]", "[base, mailer]")})
+    out = " ".join(asbuilt("diff", path, "--offline", "--base", "HEAD~", code=1).out.split())
+    assert "unknown" in out
+    assert "--expand" in out
