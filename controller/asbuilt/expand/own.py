@@ -18,7 +18,6 @@ from asbuilt.render.context import Context
 from asbuilt.render.desired import Revisions
 from asbuilt.render.draft import Draft, Raw, Rendering
 from asbuilt.render.loaders import Drafter, open_drafter
-from asbuilt.render.options import Inputs
 from asbuilt.render.source import Tree
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.removal import kept_because
@@ -47,9 +46,7 @@ def follow_stack(deployer: Deployer, scope: Scope) -> Recipe:
         )
         values = {key: text for each in secrets for key, text in each.known.items()}
         own = replace(context, tree=repository.tree(context), options=options)
-        return open_drafter(
-            own, definition.path, Inputs(definition.input_files, values, definition.inputs)
-        )
+        return open_drafter(own, definition.path, definition.inputs_with(values))
 
     def draft(*_: object) -> Draft:
         raise InputError("a value that is sensitive or not known yet reaches its spec")

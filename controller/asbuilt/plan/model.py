@@ -9,7 +9,7 @@ from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice, Origin, Problem
 from asbuilt.core.hashing import digest
 from asbuilt.core.hooks import Moment, Reason
-from asbuilt.core.objects import CONFIG_MAP, SECRET, Json, Manifest, ObjectRef, StackId
+from asbuilt.core.objects import CONFIG_MAP, SECRET, STACK, Json, Manifest, ObjectRef, StackId
 
 # What stands in for a value that a plan cannot or must not show.
 UNKNOWN = "(known after apply)"
@@ -212,7 +212,9 @@ class Plan:
              [(field.path, field.after, field.fingerprint) for field in each.fields])
             for each in (*self.objects, *self.hook_changes)
         ]  # fmt: skip
-        workloads = [(each.ref, each.effect) for each in self.workloads]
+        # A changed Stack is unknown to `diff` and not to the controller, and their digests agree.
+        stacks = {each.ref for each in self.objects if each.ref.group == STACK.group}
+        workloads = [(each.ref, each.effect) for each in self.workloads if each.ref not in stacks]
         hooks = [(each.ref, each.moment, each.reason) for each in self.hooks]
         contents = [each.content for each in self.hooks if each.content]
         return digest([self.stack, objects, workloads, hooks, *contents])[:16]

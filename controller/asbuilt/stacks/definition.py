@@ -10,7 +10,7 @@ from asbuilt.api.stack import ApplyMode, Helm
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import SERVICE_ACCOUNT, Json, ObjectRef, StackId
 from asbuilt.git.identity import RepositoryId
-from asbuilt.render.options import HelmValues
+from asbuilt.render.options import HelmValues, Inputs
 
 __all__ = ["RepositoryId", "StackDefinition", "Target", "home_of"]
 
@@ -93,6 +93,10 @@ class StackDefinition:
             expand=False,
             confined=True,
         )
+
+    def inputs_with(self, secrets: Mapping[str, str]) -> Inputs:
+        """`secrets` is what its `input_secrets` hold."""
+        return Inputs(self.input_files, secrets, self.inputs, self.input_texts, self.helm)
 
     def is_under(self, paths: tuple[str, ...]) -> bool:
         """Whether one of these is in its folder. It may read other files too."""

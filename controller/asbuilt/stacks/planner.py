@@ -74,13 +74,7 @@ class StackPlanner:
         self._access.check_exists(definition.target)
         secrets = self._secrets(definition)
         values = {key: text for secret in secrets for key, text in texts_of(secret).items()}
-        inputs = Inputs(
-            definition.input_files,
-            values,
-            definition.inputs,
-            definition.input_texts,
-            definition.helm,
-        )
+        inputs = definition.inputs_with(values)
         read = {secret["metadata"]["name"] for secret in secrets}
         unread = tuple(name for name in definition.input_secrets if name not in read)
         return Prepared(definition, _settings(definition, secrets), inputs, unread)

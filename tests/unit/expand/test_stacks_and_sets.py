@@ -10,6 +10,7 @@ from tests.support.repositories import LocalRepository, deployment
 
 URL = "https://git.example/ops/deploy.git"
 FLAGS = ("--expand", "--repository", URL)
+pytestmark = pytest.mark.usefixtures("tools")
 
 
 @pytest.fixture
@@ -86,3 +87,17 @@ def test_without_the_flag_a_changed_set_is_unknown(asbuilt, fleet):
     out = " ".join(asbuilt("diff", path, "--offline", "--base", "HEAD~", code=1).out.split())
     assert "unknown" in out
     assert "--expand" in out
+
+
+def test_a_stack_renders_its_chart_with_its_own_values(asbuilt, fleet):
+    helm = {"values": {"tag": "from-the-stack"}, "releaseName": "fixed"}
+    spec = {"source": {"url": URL, "path": "chart"}, "helm": helm}
+    stack = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": "Stack", "metadata": {"name": "a"}}
+    fleet.push(
+        {
+            "stacks/a.json": json.dumps(stack | {"spec": spec}),
+            "chart/Chart.yaml": "apiVersion: v2\nname: a\nversion: 1.0.0\n",
+            "chart/templates/a.json": deployment(image="{{ .Release.Name }}:{{ .Values.tag }}"),
+        }
+    )
+    assert "fixed:from-the-stack" in asbuilt("render", fleet.folder / "stacks", *FLAGS, code=0).out

@@ -149,5 +149,8 @@ def test_where_nothing_follows_a_changed_stack_its_effect_is_unknown():
         return with_unfollowed_stacks(Plan("test", PARENT.id, "head", objects=changes))
 
     assert plan(written("shop", Action.DELETE)).unknown
+    assert (
+        plan(written("new")).digest == Plan("test", PARENT.id, "", objects=(written("new"),)).digest
+    )
     assert "--expand" in plan(written("new")).warnings[0].message
     assert not plan(written("shop", Action.ADOPT), written("keys", kind=SECRET)).unknown
