@@ -128,14 +128,18 @@ def test_an_edit_is_planned_with_merged_rights_and_applied_along_with_its_files(
 
     moved = {"shop/s.json": None, "next/s.json": config_map(mode="b")}
     dropped = without([*child("new"), "new/s.json", *old])
-    push(pull, child("shop", "next", review="strict") | moved | dropped)
+    repository.push({"far/s.json": config_map("far")}, "stable")
+    (far,) = child("far").values()
+    far = far.replace('"path"', '"ref": {"branch": "stable"}, "path"')
+    push(pull, child("shop", "next", review="strict") | moved | dropped | {"stacks/far.json": far})
     assert pod in comment(pull, "These pods keep running", without="another account")
-    status(pull, saying="no instance restarts")
+    status(pull, saying="unknown")
     merged = pull.merge()
     stacks.wait("Applied", merged), shop.wait("Applied", merged)
     assert data(cluster, namespace) == {"mode": "b"}
     assert not {"Held", "PlanFailed"} & set(shop.reasons())
     comment(pull, "the Stack is removed")
+    comment(pull, "the Stack follows another branch")
     assert list(live_pods(cluster, namespace)) == [pod]
 
 

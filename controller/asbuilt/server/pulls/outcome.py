@@ -53,6 +53,10 @@ class Outcomes:
             if life and life.event is Event.REMOVED:
                 if review.merge_commit and not entry.done:
                     review = self._with_removal(review, name, life)
+            elif life and stack and not entry.done and self._follows_another(stack, review):
+                why = ("the Stack follows another branch or repository",)
+                untold = Outcome(name, Stage.UNKNOWN, review.merge_commit, why)
+                review = review.with_outcome(untold, done=True)
             elif stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
                 is_last = stack.spec.apply is ApplyMode.NEVER and not stack.spec.expand
                 review = review.with_outcome(unsaid, done=is_last)
@@ -113,10 +117,8 @@ class Outcomes:
             return True
         if now > review.closed_at + KEPT_SECONDS:
             return False
-        if any(
-            shows(each.shown, Event.ADDED) and not each.done for each in review.entries.values()
-        ):
-            return True
+        if any(Life.of(each.shown) and not each.done for each in review.entries.values()):
+            return True  # its Stack is yet to come, or has gone before its outcome was noted
         if not review.merge_commit or self._keepers.sets_before(review):
             return True
         return any(self._is_ahead(each, review) for each in stacks)
@@ -127,6 +129,15 @@ class Outcomes:
         verdict = state.verdict if state else None
         outcome, done = removals.told_of(name, stack, verdict, commit, stays=stays)
         return review.with_outcome(outcome, done=done)
+
+    def _follows_another(self, stack: StackResource, review: Review) -> bool:
+        """Then it never passes this merge, and would never report on it."""
+        repository = self._repositories.of(stack.id)
+        if not review.merge_commit or isinstance(stack.parsed, str):
+            return False
+        fetched = repository and repository.fetched.refs
+        elsewhere = repository and fetched and repository.branch_of(stack.spec) != review.base
+        return bool(elsewhere) or stack.repository != review.repository
 
     def _is_ahead(self, name: StackId, review: Review) -> bool:
         """Whether the merge lies ahead of a stack, and may touch it."""
