@@ -1,0 +1,1 @@
+"""Messages to chat services, mail and webhooks, through Apprise."""

@@ -1,0 +1,1 @@
+"""Sends the messages that a Stack's job has put into its status."""
