@@ -374,6 +374,45 @@ spec:
                 maxItems: 32
                 type: array
                 description: "When changes may be applied. Default: always."
+              notify:
+                items:
+                  properties:
+                    secretRef:
+                      properties:
+                        name:
+                          description: A Secret in the Stack's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      description: Its key `url` has Apprise URLs, one a line.
+                    events:
+                      items:
+                        enum:
+                        - held
+                        - failed
+                        - rolled-back
+                        - applied
+                        - drifted
+                        type: string
+                      type: array
+                      description: "Default: held, failed and rolled-back."
+                  required:
+                  - secretRef
+                  type: object
+                maxItems: 10
+                type: array
+                description: Who gets a message when something happens.
+              approvers:
+                items:
+                  maxLength: 255
+                  minLength: 1
+                  type: string
+                maxItems: 100
+                type: array
+                description: "Forge logins that may comment `asbuilt approve DIGEST`. Default: none."
               deletionPolicy:
                 default: orphan
                 description: What deleting this Stack does to its objects.
@@ -506,6 +545,101 @@ spec:
                 - problems
                 type: object
                 description: "With `onFailure: rollback`, until the next change is tried."
+              notifications:
+                properties:
+                  change:
+                    properties:
+                      revision:
+                        type: string
+                      impact:
+                        type: string
+                      link:
+                        type: string
+                    required:
+                    - revision
+                    - impact
+                    - link
+                    type: object
+                    description: The one that is being applied.
+                  noted:
+                    description: Events that still last.
+                    items:
+                      properties:
+                        event:
+                          enum:
+                          - held
+                          - failed
+                          - rolled-back
+                          - applied
+                          - drifted
+                          type: string
+                        revision:
+                          type: string
+                        generation:
+                          type: integer
+                        about:
+                          description: Tells it from another such event, as a plan's digest does.
+                          type: string
+                      required:
+                      - event
+                      - revision
+                      - generation
+                      - about
+                      type: object
+                    type: array
+                  messages:
+                    description: The newest.
+                    items:
+                      properties:
+                        number:
+                          type: integer
+                        time:
+                          description: In seconds since the epoch.
+                          type: integer
+                        event:
+                          enum:
+                          - held
+                          - failed
+                          - rolled-back
+                          - applied
+                          - drifted
+                          type: string
+                        title:
+                          type: string
+                        body:
+                          type: string
+                        to:
+                          description: The Secrets that asked for this event.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - number
+                      - time
+                      - event
+                      - title
+                      - body
+                      - to
+                      type: object
+                    type: array
+                type: object
+                description: The events of `spec.notify`, and their messages.
+              notified:
+                items:
+                  properties:
+                    secret:
+                      type: string
+                    numbers:
+                      description: For each of its URLs, the last message sent there.
+                      items:
+                        type: integer
+                      type: array
+                  required:
+                  - secret
+                  - numbers
+                  type: object
+                type: array
+                description: Which of those messages have been sent.
               lastSync:
                 type: string
                 description: The last `asbuilt sync` that was answered.

@@ -45,6 +45,8 @@ EVERY_FIELD = {
     "helmLookup": True,
     "windows": [{"deny": {"schedule": "0 16 * * fri", "duration": "64h", "timeZone": "UTC"}}],
     "deletionPolicy": "destroy",
+    "notify": [{"secretRef": {"name": "chat"}, "events": ["held", "rolled-back"]}],
+    "approvers": ["ada"],
     "suspend": True,
     "pin": None,
 }

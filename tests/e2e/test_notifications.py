@@ -14,7 +14,7 @@ def test_each_event_is_sent_once_and_a_bad_receiver_is_named_but_delays_nothing(
 ):
     with Receiver() as chat, Receiver() as unlisted:
         first = start_controller("--allow-local-repos", chat.flag)
-        commit = origin.commit({"shop/settings.yaml": SETTINGS})
+        commit = origin.push({"shop/settings.yaml": SETTINGS})
         urls = f"{chat.apprise_url}\n{unlisted.apprise_url}"
         notify = chat.notify(cluster, namespace, url=urls, events=["held", "applied"])
         stack = new_stack(origin, apply="manual", notify=notify)
@@ -27,12 +27,12 @@ def test_each_event_is_sent_once_and_a_bad_receiver_is_named_but_delays_nothing(
         wrong = f"URL 2 in Secret chat leads to {unlisted.host}; run the controller with --allow"
         stack.wait("InvalidSettings", kind="Notifying", saying=wrong)
 
-        first.process.stop()
+        first.process.terminate()
         chat.notify(cluster, namespace)
         chat.fail("POST", Reply(503))
         second = start_controller("--allow-local-repos", chat.flag)
         stack.sync()
-        asbuilt("approve", *stack.options, "--digest", digest)
+        asbuilt("approve", *stack.options, "--digest", digest, code=0)
         stack.wait("Applied", commit)
         stack.wait("ReceiverUnavailable", kind="Notifying", saying="HTTP status 503")
 

@@ -174,7 +174,9 @@ class Client:
                 if patch["metadata"][key] != stack["metadata"][key]:
                     raise ApiError(409, b"the object has been modified")
             self._cluster.patch_stack(ref.name, patch)
-            if subresource:
+            if subresource and "notified" in patch["status"]:
+                self.world.wrote(f"{ref.name} has notified {patch['status']['notified']}")
+            elif subresource:
                 self.world.checks.status_written(ref.name)
             else:
                 self.world.wrote(f"{ref.name} gets {patch['metadata']}")
@@ -207,7 +209,7 @@ class Access:
         self._world.require("api")
 
     def secret(self, target, name):
-        data = {"password": name, "webhookSecret": WEBHOOK_SECRET}
+        data = {"password": name, "webhookSecret": WEBHOOK_SECRET, "url": f"chat://{name}"}
         return {
             "data": {key: base64.b64encode(each.encode()).decode() for key, each in data.items()}
         }

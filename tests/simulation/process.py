@@ -104,7 +104,7 @@ class Process:
         adapters = Adapters(
             Client(world).guarded(term.check), access, self.locator,
             planner.StackPlanner(access, "test", ()), Run, self._open, self.watches,
-            _Unmeasured(), _Unmeasured(), self.queues, self._clock, self._clock,
+            _Unmeasured(), _Unmeasured(), self.queues, self._clock, self._clock, world.chat,
         )  # fmt: skip
         self.controller = Controller(_SETTINGS, term, adapters)
         self.show_stacks(len(world.cluster.history) - 1)

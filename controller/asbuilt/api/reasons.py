@@ -9,6 +9,7 @@ class ConditionType(StrEnum):
     STALLED = "Stalled"
     DELETES_DEFERRED = "DeletesDeferred"
     COMMENTING = "Commenting"
+    NOTIFYING = "Notifying"
 
 
 class ReadyReason(StrEnum):

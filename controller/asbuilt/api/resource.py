@@ -1,11 +1,12 @@
 """A Stack as it was last seen in the cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from asbuilt.api.notifications import DEFAULT_EVENTS, Event
 from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC, ApplyMode, StackSpec
 from asbuilt.api.stack_set import SET
 from asbuilt.core import marks
@@ -101,6 +102,15 @@ class StackResource:
         """Whether it writes its objects, now or once it is resumed or approved."""
         spec = self.parsed
         return not (isinstance(spec, str) or self.deleting or spec.apply is ApplyMode.NEVER)
+
+    @property
+    def receivers(self) -> Mapping[str, Collection[Event]]:
+        """The events of `spec.notify`, by Secret. A preview runs unreviewed code, and has none."""
+        spec, found = self.parsed, dict[str, set[Event]]()
+        for each in () if isinstance(spec, str) or spec.preview else spec.notify or ():
+            events = DEFAULT_EVENTS if each.events is None else each.events
+            found.setdefault(each.secret_ref.name, set()).update(events)
+        return found
 
     @property
     def ready(self) -> bool:

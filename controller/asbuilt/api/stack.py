@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from asbuilt.api.notifications import Event, Notifications, Notified
 from asbuilt.blueprint.union import Model, Union
 from asbuilt.core.durations import PART
 from asbuilt.plan.review import Mode
@@ -150,6 +151,13 @@ class Window(Union):
     deny: Period | None = None
 
 
+class Receiver(Model):
+    secret_ref: SecretRef = Field(description="Its key `url` has Apprise URLs, one a line.")
+    events: list[Event] | None = Field(
+        default=None, description="Default: held, failed and rolled-back."
+    )
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -222,6 +230,14 @@ class StackSpec(Model):
     windows: list[Window] | None = Field(
         default=None, max_length=32, description="When changes may be applied. Default: always."
     )
+    notify: list[Receiver] | None = Field(
+        default=None, max_length=10, description="Who gets a message when something happens."
+    )
+    approvers: list[Annotated[str, Field(min_length=1, max_length=255)]] | None = Field(
+        default=None,
+        max_length=100,
+        description="Forge logins that may comment `asbuilt approve DIGEST`. Default: none.",
+    )
     deletion_policy: Literal["orphan", "destroy"] = Field(
         "orphan", description="What deleting this Stack does to its objects."
     )
@@ -287,6 +303,12 @@ class StackStatus(Status):
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
     rollback: Rollback | None = Field(
         default=None, description="With `onFailure: rollback`, until the next change is tried."
+    )
+    notifications: Notifications | None = Field(
+        default=None, description="The events of `spec.notify`, and their messages."
+    )
+    notified: list[Notified] | None = Field(
+        default=None, description="Which of those messages have been sent."
     )
     last_sync: str | None = Field(
         default=None, description="The last `asbuilt sync` that was answered."

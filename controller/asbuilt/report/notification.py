@@ -10,7 +10,9 @@ from asbuilt.report.escape import clip, visible
 _MOST_DETAILS = 4
 _LOOKALIKES = str.maketrans("@<>[]*`~|#&\\", "\uff20\u2039\u203a⟦⟧\u2217'\u223c¦\uff03\uff06\u29f5")
 # Within an address, an emoji's name or a word in italics.
-_JOINTS = re.compile(r"(?<=:)(?=//)|(?<=\w\.)(?=[^\W\d])|(?<=:)(?=[\w+-]+:)|(?<=\d\.)(?=\d+\.\d+\.)")
+_JOINTS = re.compile(
+    r"(?<=:)(?=//)|(?<=\w\.)(?=[^\W\d])|(?<=:)(?=[\w+-]+:)|(?<=\d\.)(?=\d+\.\d+\.)"
+)
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
 _LINK = re.compile(r"https?://[\w.:%/~+\[\]-]+", re.ASCII)
 

@@ -1,6 +1,6 @@
 """The gate: asbuilt never contradicts what it told a pull request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from asbuilt.plan.model import Plan
 from asbuilt.plan.review import Mode, Steps, hold_reasons
@@ -19,6 +19,7 @@ class MergedPull:
     shown: Steps | None = None
     removed: bool = False  # a force-push has taken it off the branch
     life: Life | None = None  # what it was shown to do to the Stack itself
+    url: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

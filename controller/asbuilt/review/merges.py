@@ -214,4 +214,5 @@ def _merged(pull: PullRequest, review: Review, place: _Place, span: Span) -> Mer
     if life and life.unknown and coverage is Coverage.MERGED_HEAD:
         counts = False  # nothing was promised, so it is judged as a push is
     shown = (entry.shown or {}) if counts else None
-    return MergedPull(review.key, pull.head, coverage, shown, place is _Place.REMOVED, life)
+    removed = place is _Place.REMOVED
+    return MergedPull(review.key, pull.head, coverage, shown, removed, life, pull.url)

@@ -15,9 +15,11 @@ from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
+from asbuilt.notify.model import Sender
 from asbuilt.review.model import PullKey
 from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.notify.job import NotifyJob
 from asbuilt.server.pulls import state as pull_state
 from asbuilt.server.pulls.job import PullJob
 from asbuilt.server.pulls.members import Members
@@ -33,6 +35,7 @@ from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.job import StackJob
 from asbuilt.server.reconcile.keepers import Keepers
 from asbuilt.server.reconcile.neighbours import Neighbours
+from asbuilt.server.reconcile.occasions import Occasions
 from asbuilt.server.reconcile.peers import StackPeers
 from asbuilt.server.reconcile.planning import Planning
 from asbuilt.server.reconcile.results import Results
@@ -80,6 +83,7 @@ class Adapters:
     queues: Queues
     clock: Clock
     time_of_day: Clock
+    sender: Sender
 
 
 class Controller:
@@ -193,8 +197,13 @@ class Controller:
 
     def _new_stack_job(self, settings: Settings, term: Term, use: Adapters) -> StackJob:
         repositories, polling, inboxes = self.repositories, self._polling, self._stack_inboxes
+        notify = NotifyJob(
+            self.states, use.cluster, use.access, use.watches, use.sender, use.queues,
+            self._wake_stacks.request_look, use.clock, use.time_of_day,
+        )  # fmt: skip
+        self.states.listeners.append(notify.state_changed)
         status = StatusWriter(
-            use.cluster, settings.namespace, use.metrics, self._pull_index.refusal
+            use.cluster, settings.namespace, use.metrics, self._pull_index.refusal, notify.condition
         )
         self._executor = executor = Executor(
             use.cluster, use.access, use.locator, repositories, polling, self._claims, use.watches,
@@ -210,7 +219,8 @@ class Controller:
         background = Background(
             planning, applying, inboxes, use.queues, settings.workers, use.clock
         )
-        results = Results(self.stacks, repositories, polling, executor, self._claims)
+        occasions = Occasions(repositories, settings.cluster_name, use.time_of_day)
+        results = Results(self.stacks, repositories, polling, executor, self._claims, occasions)
         return StackJob(
             self.stacks, self.states, inboxes, repositories, polling, results, executor,
             background, status, Calendar(use.cluster, use.time_of_day), use.clock,

@@ -17,6 +17,7 @@ from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
+from asbuilt.notify.sender import AppriseSender
 from asbuilt.server.controller import Adapters, Controller
 from asbuilt.server.reconcile.applying import new_run
 from asbuilt.server.repositories.cache import CacheFolders
@@ -68,6 +69,7 @@ class LeaderWork:
             self._queues,
             time.monotonic,
             time.time,
+            AppriseSender(settings.allowed_hosts),
         )
         self._controller: Controller = Controller(settings, term, adapters)
         self._stacks = Watch(cluster, STACK, StackResource.of, on_change=self._on_stack)
@@ -104,7 +106,7 @@ class LeaderWork:
         for each in (*self._watchers, self._watches, self._clusters, self._fleets):
             each.stop()
         began = time.monotonic()
-        self._queues.join(("pull", "stack", "set"), min(timeout, 2))
+        self._queues.join(("pull", "stack", "set", "notify"), min(timeout, 2))
         self._controller.repositories.close()
         return self._queues.join(("apply", "fetch"), began + timeout - time.monotonic())
 

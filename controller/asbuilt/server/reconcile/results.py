@@ -15,6 +15,7 @@ from asbuilt.server.reconcile.conclude import conclude
 from asbuilt.server.reconcile.decide import decide, reject
 from asbuilt.server.reconcile.decision import Decision
 from asbuilt.server.reconcile.execute import Executor
+from asbuilt.server.reconcile.occasions import Occasions
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.tasks import (
     ApplyEnded,
@@ -46,8 +47,9 @@ class Results:
         polling: Polling,
         executor: Executor,
         claims: Claims,
+        occasions: Occasions,
     ) -> None:
-        self._claims = claims
+        self._claims, self._occasions = claims, occasions
         self._stacks, self._repositories = stacks, repositories
         self._polling, self._executor = polling, executor
 
@@ -59,6 +61,7 @@ class Results:
         if isinstance(result, PlanMade) and self._is_outdated(state, result):
             return state.replanning(now)
         decision = moves.bound(self._decide(state, task, result, now))
+        decision = self._occasions.note(state, task, result, decision)
         after = self._executor.carry_out(decision)
         if after.verdict is not state.verdict:
             after = replace(after, judged=task.stack.generation)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from asbuilt.api.notifications import Notifications
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import Rollback
@@ -86,6 +87,7 @@ class StackState:
     failure: FailedApply | None = None
     rollback: Rollback | None = None  # from a failure until the next change is tried
     approval: Approval | None = None
+    notifications: Notifications | None = None
     deferring_since: float | None = None
     sync: Sync = field(default_factory=Sync)
     synced: str = ""
@@ -100,6 +102,8 @@ class StackState:
         synced = status.get("lastSync") or ""
         cluster = ClusterId.stored(status)
         state = cls(stack, status, applied, sync=Sync(synced), synced=synced, cluster=cluster)
+        if stored := status.get("notifications"):
+            state = replace(state, notifications=Notifications.model_validate(stored))
         return replace(state, verified=status.get("verifiedRevision") or "")
 
     def replanning(self, at: float) -> Self:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from asbuilt.api.freeze import Freeze
 from asbuilt.api.reasons import ConditionType, ReadyReason
-from asbuilt.api.resource import StackResource
-from asbuilt.core.objects import Manifest
+from asbuilt.api.resource import StackResource, condition_in
+from asbuilt.core.objects import Manifest, StackId
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
@@ -21,13 +21,21 @@ _MOST_CLAIMS = 1000
 
 
 class StatusWriter:
-    """`refusal(project)` is what the forge last said to a comment that it did not take."""
+    """`refusal(project)` is what the forge last said to a comment that it did not take.
+
+    `notifying(stack)` is the condition of its receivers, once they have been checked.
+    """
 
     def __init__(
-        self, cluster: Cluster, namespace: str, metrics: Metrics, refusal: Callable[[str], str]
+        self,
+        cluster: Cluster,
+        namespace: str,
+        metrics: Metrics,
+        refusal: Callable[[str], str],
+        notifying: Callable[[StackId], Manifest | None] = lambda _: None,
     ) -> None:
         self._cluster, self._namespace = cluster, namespace
-        self._metrics, self._refusal = metrics, refusal
+        self._metrics, self._refusal, self._notifying = metrics, refusal, notifying
 
     def write(self, state: StackState, repository: Repository | None) -> StackState:
         """Writes only what has changed."""
@@ -36,6 +44,10 @@ class StatusWriter:
         stack, verdict = state.stack, _in_view_of(state.verdict, state, repository)
         self._measure(state, verdict)
         conditions = list(self._conditions(verdict, repository))
+        earlier = condition_in(state.status, ConditionType.NOTIFYING)
+        if stack.receivers and (notifying := self._notifying(stack.id) or earlier):
+            conditions.append(dict(notifying))
+        notes = state.notifications
         news = stamp(conditions, state.status, state.judged)
         claims = sorted(map("/".join, state.contested or ()))[:_MOST_CLAIMS] or None
         observed = state.status.get("observed") if state.observed is None else state.observed
@@ -47,6 +59,7 @@ class StatusWriter:
             "appliedSettings": state.applied.settings or None,
             "cluster": state.cluster.for_status() if state.cluster else None,
             "pending": verdict.pending and verdict.pending.model_dump(),
+            "notifications": notes and notes.model_dump(mode="json", by_alias=True),
             "lastSync": state.synced or None,
             "claims": state.status.get("claims") if state.contested is None else claims,
             "observed": list(observed or ()) or None,
@@ -84,7 +97,8 @@ class StatusWriter:
 
     def _announce(self, stack: StackResource, told: Manifest, verdict: Verdict) -> None:
         kind, said = told["type"], (told["reason"], told["message"])
-        mute = (kind, told["status"]) == (ConditionType.COMMENTING, "False")
+        telling = kind in (ConditionType.COMMENTING, ConditionType.NOTIFYING)
+        mute = telling and told["status"] == "False"
         if kind == ConditionType.READY:
             self.event(stack, *said, trouble=verdict.reason.is_trouble)
         elif mute or kind == ConditionType.DELETES_DEFERRED:
