@@ -60,6 +60,8 @@ class Graph:
             self._session.observer.cancel()
         else:
             self.failures.append(self._session.fail(name, error))
+            if self._session.options.give_up:  # the others would only delay the rollback
+                self._session.observer.cancel()
 
 
 def _awaited(session: Session) -> set[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from asbuilt.apply import writes
-from asbuilt.apply.model import Phase
+from asbuilt.apply.model import Event, Phase
 from asbuilt.apply.session import Session
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import AsbuiltError
@@ -117,7 +117,8 @@ def _run_one(
         if live:
             _delete(session, component, live)
         live = writes.patiently(session, body, lambda: writes.create(session, body))
-        session.say(component, Phase.WORKING, f"started the hook {ref}")
+        started = Event(component, Phase.WORKING, f"started the hook {ref}")
+        session.options.on_event(replace(started, hook=ref if hook.runs_once else None))
     assert live is not None
     if stuck := session.wait(component, {ref: live}, _finished).get(ref):
         failed = stuck.state is State.FAILED

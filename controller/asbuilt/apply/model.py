@@ -24,6 +24,8 @@ class Event:
     component: str  # empty for the stack as a whole
     phase: Phase
     message: str
+    troubles: tuple[str, ...] = ()  # of the pods that it waits for
+    hook: ObjectRef | None = None  # one that has just been started
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class ApplyOptions:
     on_event: Callable[[Event], None] = lambda _event: None  # called from several threads
     on_record: Callable[[Record], None] = lambda _record: None  # each time it is stored
     unreviewed: frozenset[ObjectRef] = frozenset()  # deferred deletes that no gate has passed
+    # Whether the first failure ends it, as does a new pod that keeps crashing or cannot start.
+    give_up: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,9 @@ from asbuilt.kube.errors import ApiError
 from asbuilt.kube.watch import Watch
 
 Judge = Callable[[ObjectRef, Manifest | None], Readiness]
+# Gets the objects that are still awaited, and gives those that have failed.
+Inspect = Callable[[list[Manifest]], dict[ObjectRef, Readiness]]
+_INSPECT_SECONDS = (2.0, 4.0)  # before the first time, and between the others
 _RECHECK_SECONDS = 2.0  # while a watch is down
 _FEW = 2  # so many of a kind are watched by name, since a namespace can hold many other stacks
 
@@ -72,6 +75,7 @@ class Observer:
         known: Mapping[ObjectRef, Manifest],
         judge: Judge,
         on_waiting: Callable[[ObjectRef, str], None] = lambda *_: None,
+        inspect: Inspect = lambda _: {},
     ) -> dict[ObjectRef, Readiness]:
         """What failed, or else what was still not ready at the deadline. Empty means success.
 
@@ -79,7 +83,7 @@ class Observer:
         """
         newest: dict[ObjectRef, Manifest | None] = dict(known)
         verdicts = {ref: judge(ref, live) for ref, live in known.items()}
-        said = None
+        said, inspect_at = None, time.monotonic() + _INSPECT_SECONDS[0]
         while verdicts := {ref: each for ref, each in verdicts.items() if not each.ready}:
             if failed := {r: each for r, each in verdicts.items() if each.state is State.FAILED}:
                 return failed
@@ -98,7 +102,13 @@ class Observer:
                 if said != (ref, verdict):
                     said = ref, verdict
                     on_waiting(ref, verdict.message)
-                self._pause(tick, float("inf") if watched else _RECHECK_SECONDS)
+                left = inspect_at - time.monotonic()
+                if left > 0:
+                    self._pause(tick, left if watched else min(left, _RECHECK_SECONDS))
+                elif failed := inspect([live for ref in verdicts if (live := newest[ref])]):
+                    return failed
+                else:
+                    inspect_at = time.monotonic() + _INSPECT_SECONDS[1]
         return verdicts
 
     def _latest(

@@ -70,7 +70,8 @@ class Apply:
             self._graph.run()
             return self._delete()
         except CancelledError:
-            return Outcome(tuple(self._graph.failures), cancelled=True)
+            failures = tuple(self._graph.failures)
+            return Outcome(failures, cancelled=not (failures and self._session.options.give_up))
         except AsbuiltError:
             if self.lock.lease.held:
                 with contextlib.suppress(AsbuiltError):

@@ -1,18 +1,21 @@
 """What the parts of one apply share."""
 
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from asbuilt.apply.journal import Journal
 from asbuilt.apply.model import ApplyOptions, Event, Failure, Phase
 from asbuilt.apply.observer import Judge, Observer
+from asbuilt.apply.pod_check import PodCheck
 from asbuilt.core import parallel
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import SECRET, Manifest, ObjectRef, StackId, dig
 from asbuilt.core.readiness import READY, Readiness, State
 from asbuilt.instances.model import may_own_pods
 from asbuilt.instances.read import Reader
+from asbuilt.instances.trouble import troubles_of, why_unready
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan import refusals
 from asbuilt.plan.work import Planned
@@ -58,11 +61,33 @@ class Session:
     def wait(
         self, component: str, known: Mapping[ObjectRef, Manifest], judge: Judge
     ) -> dict[ObjectRef, Readiness]:
-        def on_waiting(ref: ObjectRef, why: str) -> None:
-            self.journal.save()  # so that metrics and `status` know what has been written
-            self.say(component, Phase.WAITING, self.clean(f"{ref}: {why}"))
+        pods, progress = PodCheck(self.planned.record), ""
 
-        return self.observer.wait(known, judge, on_waiting)
+        def tell() -> None:
+            troubles = tuple(map(self.clean, pods.lines[:_SHOWN]))
+            message = "; ".join(troubles) or progress
+            self.options.on_event(Event(component, Phase.WAITING, message, troubles))
+
+        def on_waiting(ref: ObjectRef, why: str) -> None:
+            nonlocal progress
+            self.journal.save()  # so that metrics and `status` know what has been written
+            progress = self.clean(f"{ref}: {why}")
+            if not pods.lines:
+                tell()
+
+        def inspect(awaited: list[Manifest]) -> dict[ObjectRef, Readiness]:
+            staying = [each for each in awaited if "deletionTimestamp" not in each["metadata"]]
+            before = pods.lines
+            try:
+                hopeless = pods.note(troubles_of(self.cluster, staying), time.monotonic())
+            except AsbuiltError as error:  # the rollout may succeed all the same
+                hopeless, pods.lines = {}, (f"how the pods are doing is not known: {error}",)
+            if pods.lines != before:
+                tell()
+            failed = hopeless.items() if self.options.give_up else ()
+            return {ref: Readiness(State.FAILED, why) for ref, why in failed}
+
+        return self.observer.wait(known, judge, on_waiting, inspect)
 
     def require(self, component: str, known: Mapping[ObjectRef, Manifest], judge: Judge) -> None:
         if stuck := self.wait(component, known, judge):
@@ -86,7 +111,7 @@ class Session:
         lines = [f"{ref} {how}: {verdict.message}"]
         pods = Reader(self.cluster).of([live])[ref] if may_own_pods(ref) else []
         unready = [pod for pod in pods if not pod.ready and pod.trouble != "Completed"]
-        lines += [f"  pod {pod.pod}: {pod.trouble}" for pod in unready[:_SHOWN]]
+        lines += [f"  pod {pod.pod}: {why_unready(self.cluster, pod)}" for pod in unready[:_SHOWN]]
         subject = unready[0].ref if unready else ref
         scope = f" -n {subject.namespace}" if subject.namespace else ""
         advice = f"  see `kubectl describe {subject.kind.lower()}{scope} {subject.name}`; "

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from asbuilt.core import fieldpath
 from asbuilt.core.objects import JOB, PVC, Kind, Manifest, ObjectRef, dig
 from asbuilt.core.readiness import READY, Readiness, readiness
+from asbuilt.instances.trouble import in_words, troubles_of
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import quoting
@@ -47,18 +48,29 @@ def of_components(cluster: Cluster, record: Record) -> list[ComponentHealth]:
     live.read((entry.ref, "") for entry in entries)
     problems: dict[str, list[str]] = {name: [] for name in record.components}
     for entry in entries:
+        troubles: list[str] = []
         if found := live[entry.ref]:
-            hidden = quoting.values_at(found, map(fieldpath.parse, entry.hidden))
-            message = quoting.scrub(judge(cluster, found).message, hidden)
+            hidden = list(quoting.values_at(found, map(fieldpath.parse, entry.hidden)))
+            if message := quoting.scrub(judge(cluster, found).message, hidden):
+                troubles = [quoting.scrub(each, hidden) for each in _troubles(cluster, found)]
         else:
             message = "" if entry.manifest and vanishes(entry.manifest) else "it does not exist"
         if message:
-            problems[entry.component].append(f"{entry.ref}: {message}")
+            problems[entry.component] += (f"{entry.ref}: {message}", *troubles)
     for name, state in record.components.items():
         if state.rounds:
             problems[name].append("its hooks have not all run")
     counts = Counter(entry.component for entry in entries)
     return [ComponentHealth(name, counts[name], found) for name, found in problems.items()]
+
+
+def _troubles(cluster: Cluster, live: Manifest) -> tuple[str, ...]:
+    try:
+        return in_words(troubles_of(cluster, [live]))
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return (f"{ObjectRef.of(live)}: this account may not read its pods",)
 
 
 def vanishes(manifest: Manifest) -> bool:

@@ -81,6 +81,8 @@ class Node:
                     self._provision(live)
                 elif write := self._next_write(live):
                     method, subresource, body = write
+                    if subresource == "status" and self._behavior(live) is Behavior.NO_VOLUME:
+                        self._cluster.apply(pods.failed_mount(live))
                     path = self._cluster.path(ref, subresource=subresource)
                     self._cluster.request(method, path, body=body, query={"fieldManager": NAME})
             except AsbuiltError as error:

@@ -5,13 +5,17 @@ from enum import StrEnum
 from asbuilt.core.objects import Manifest, annotations
 
 BEHAVIOR = "sandbox.asbuilt.dev/behavior"  # an annotation on a pod
+_MISSING = 'configmap "missing" not found'
 
 
 class Behavior(StrEnum):
     RUN = "run"  # ready at once; a pod that does not restart always, as a Job's, succeeds
     UNREADY = "unready"  # runs, and fails its readiness probe
     PENDING = "pending"  # is never scheduled
-    CRASH = "crash"  # CrashLoopBackOff
+    CRASH = "crash"  # CrashLoopBackOff, after three restarts
+    FIRST_CRASH = "first-crash"  # the same, after one
+    NO_CONFIG = "no-config"  # CreateContainerConfigError
+    NO_VOLUME = "no-volume"  # ContainerCreating, and the Event FailedMount
     NO_IMAGE = "no-image"  # ImagePullBackOff
     FAIL = "fail"  # exits with status 1
     HOLD = "hold"  # a Job's pod keeps running
@@ -43,6 +47,19 @@ def unschedulable(pod: Manifest) -> Manifest:
     return {"phase": "Pending", "conditions": [condition]}
 
 
+def failed_mount(pod: Manifest) -> Manifest:
+    about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": f"{about['uid']}.mount", "namespace": about["namespace"]},
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
+        "type": "Warning",
+        "reason": "FailedMount",
+        "message": f'MountVolume.SetUp failed for volume "config" : {_MISSING}',
+    }
+
+
 def status(pod: Manifest, behavior: Behavior, now: str) -> Manifest:
     """The status of a pod that is on the node. Times that still hold are kept."""
     before = pod.get("status") or {}
@@ -55,7 +72,8 @@ def status(pod: Manifest, behavior: Behavior, now: str) -> Manifest:
     }
     truths = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
     restarts = {each["name"]: each["restartCount"] for each in before.get("containerStatuses", ())}
-    least_restarts = 3 if "CrashLoopBackOff" in state.get("waiting", {}).values() else 0
+    crashing = "CrashLoopBackOff" in state.get("waiting", {}).values()
+    least_restarts = (1 if behavior is Behavior.FIRST_CRASH else 3) if crashing else 0
     return {
         "phase": phase,
         "startTime": started,
@@ -86,13 +104,15 @@ def _phase_and_state(
     pod: Manifest, behavior: Behavior, started: str, now: str
 ) -> tuple[str, Manifest]:
     finishes = pod["spec"]["restartPolicy"] != "Always"
-    if behavior is Behavior.PENDING:
+    if behavior in (Behavior.PENDING, Behavior.NO_VOLUME):
         return "Pending", {"waiting": {"reason": "ContainerCreating"}}
+    if behavior is Behavior.NO_CONFIG:
+        return "Pending", {"waiting": {"reason": "CreateContainerConfigError", "message": _MISSING}}
     if behavior is Behavior.NO_IMAGE:
         message = f'Back-off pulling image "{pod["spec"]["containers"][0]["image"]}"'
         return "Pending", {"waiting": {"reason": "ImagePullBackOff", "message": message}}
     times = {"startedAt": started, "finishedAt": now}
-    if behavior in (Behavior.FAIL, Behavior.CRASH):
+    if behavior in (Behavior.FAIL, Behavior.CRASH, Behavior.FIRST_CRASH):
         if finishes:
             return "Failed", {"terminated": {"exitCode": 1, "reason": "Error", **times}}
         message = "back-off 40s restarting failed container"
