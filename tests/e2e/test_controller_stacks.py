@@ -240,12 +240,15 @@ def test_cost_follows_the_change(controller, new_stack, origin, audit, eventuall
         stacks = [new_stack(server, name, interval="200ms") for name in names]
         for stack in stacks:
             stack.wait("Applied", first)
-        settle()
-        with audit() as requests:
-            fetched, polled = server.fetches, polls()
-            after_polls(5)
-            assert server.fetches - fetched <= polls() - polled + 2  # one may straddle each end
-        assert {each.resource for each in requests if each.verb != "watch"} <= {"leases"}
+
+        def is_idle():
+            with audit() as requests:
+                fetched, polled = server.fetches, polls()
+                after_polls(10)
+                assert server.fetches - fetched <= polls() - polled + 2  # one may straddle each end
+            return {each.resource for each in requests if each.verb != "watch"} <= {"leases"}
+
+        eventually(is_idle)  # the plans that follow the applies may come late
 
         with audit() as requests:
             second = origin.push({"s0/a.json": config_map("s0", a="2")})

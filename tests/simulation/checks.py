@@ -8,6 +8,7 @@ from asbuilt.plan.model import Action
 from tests.simulation.edge import EDGE, is_far
 from tests.simulation.gate import Gate
 from tests.simulation.planning import BROKEN, HOOK, objects_in, steps_of
+from tests.simulation.windows import is_closed
 
 RESYNC_SECONDS = 620
 
@@ -67,6 +68,8 @@ class Checks:
         stack = self._cluster.history[basis.edit].get(name) or self._cluster.stacks[name]
         if fault := self._gate.fault(stack, planned, basis, self._approved(name, basis)):
             raise Violation(f"an unreviewed change passed the gate of {name}: {fault}")
+        if is_closed(stack, self._world.now) and not plan.empty:
+            self._check_window(name, stack, plan, basis)
         for each, lines in objects_in(basis.folder).items():
             if each in basis.live and basis.live[each].lines == lines:
                 self._reached[name][each] = lines
@@ -101,6 +104,8 @@ class Checks:
         self._world.wrote(f"{name} is {ready['reason']} at {revision[:7]}: {ready['message']}")
         if ready["reason"] == "Held":
             self._world.count("holds")
+        if ready["reason"] == "WindowClosed":
+            self._world.count("delays")
         if ready["reason"] == "Observing":
             self._gate.start_afresh(name)
         if says_applied(stack) and (untrue := self._why_not_applied(name, stack, revision)):
@@ -138,6 +143,17 @@ class Checks:
             ):
                 return f"{each} is {live}, and Git has {lines}"
         return ""
+
+    def _check_window(self, name, stack, plan, basis):
+        status = self._cluster.stacks.get(name, stack).get("status", {})
+        if plan.only_drift:
+            self._world.count("repairs in a closed window")
+        elif not (
+            stack["spec"].get("pin")
+            or self._approved(name, basis)
+            or status.get("appliedRevision") == plan.revision  # a delete that was deferred
+        ):
+            raise Violation(f"a change of {name} passed its closed window")
 
     def _check_clusters(self, name, stack):
         if is_far(name) and EDGE in self._world.down and says_applied(stack):

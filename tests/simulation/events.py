@@ -39,6 +39,7 @@ class Events(GitEvents):
 
     def __init__(self, world):
         super().__init__(world)
+        self.common_spec = {}
         self._theme = self._random.choice(_THEMES)
         self._weights = {
             name: weight * (self._theme.get(name) or self._random.choice((0, 1, 1, 2)))
@@ -58,7 +59,7 @@ class Events(GitEvents):
         source["secretRef"] = {"name": self._random.choice(("git",) * 3 + ("other",))}
         if self._random.random() < 0.5:
             source["ref"] = {"branch": MAIN}
-        spec = {"source": source, "forge": {"gitea": {}}, "interval": "3m"}
+        spec = {"source": source, "forge": {"gitea": {}}, "interval": "3m"} | self.common_spec
         spec["serviceAccountName"] = f"account-{name[0]}"
         if is_far(name):
             spec["cluster"] = {"secretRef": {"name": EDGE}}
@@ -199,5 +200,6 @@ class Events(GitEvents):
 
 
 def is_approvable(stack):
-    waits = condition(stack, "Ready").get("reason") == "Held" or condition(stack, "DeletesDeferred")
+    reason = condition(stack, "Ready").get("reason")
+    waits = reason in ("Held", "WindowClosed") or condition(stack, "DeletesDeferred")
     return bool(waits and stack["status"].get("pending"))

@@ -12,6 +12,7 @@ from tests.simulation.ending import end
 from tests.simulation.events import FILES, FOLDERS, Events
 from tests.simulation.process import stand_ins
 from tests.simulation.set_events import SetEvents
+from tests.simulation.windows import WINDOWS, has_windows
 from tests.simulation.world import World
 
 _EVENTS = 12
@@ -45,7 +46,10 @@ def simulate(seed):
     world, failure = World(seed, FILES), ""
     try:
         with stand_ins(world.forge), _listening_for_errors(world):
-            (_play_with_a_set if has_set(seed) else _play_with_stacks)(world)
+            if has_set(seed):
+                _play_with_a_set(world)
+            else:
+                _play_with_stacks(world, {"windows": WINDOWS} if has_windows(seed) else {})
     except Violation as violation:
         cause = traceback.format_exception(violation.__cause__) if violation.__cause__ else ()
         failure = "\n".join([str(violation), *cause])
@@ -64,8 +68,9 @@ def _play_with_a_set(world):
     events.end()
 
 
-def _play_with_stacks(world):
+def _play_with_stacks(world, spec):
     events = Events(world)
+    events.common_spec = spec
     for name in (*FOLDERS, *FAR_STACKS * world.has_edge):
         events.create_stack(name)
     world.first_stacks = dict(world.cluster.stacks)

@@ -12,6 +12,8 @@ tests:
       - {series: 'asbuilt_stack_ready{namespace="prod", stack="broken"}', values: 0x30}
       - {series: 'asbuilt_stack_held{namespace="prod", stack="broken"}', values: 0x30}
       - {series: 'asbuilt_stack_ready{namespace="prod", stack="deploying"}', values: 1x10 0x5 1x15}
+      - {series: 'asbuilt_stack_ready{namespace="prod", stack="weekend"}', values: 0x30}
+      - {series: 'asbuilt_stack_delayed{namespace="prod", stack="weekend"}', values: 1x30}
       - {series: 'asbuilt_stack_ready{namespace="prod", stack="paused"}', values: 0x30}
       - {series: 'asbuilt_stack_info{namespace="prod", stack="paused", suspended="true"}', values: 1x30}
     alert_rule_test:
@@ -35,6 +37,31 @@ tests:
               description: >-
                 It has not been ready for 15 minutes. The reason is in
                 `kubectl -n prod describe stack broken`.
+
+  - name: a forgotten pin or suspension, but not a freeze with an end
+    interval: 1m
+    input_series:
+      - {series: 'asbuilt_stack_pinned{namespace="prod", stack="shop"}', values: 1x1450}
+      - {series: 'asbuilt_stack_pinned{namespace="prod", stack="mended"}', values: 1x600 0x850}
+      - {series: 'asbuilt_stack_suspended{namespace="prod", stack="blog"}', values: 1x1450}
+      - {series: 'asbuilt_stack_suspended{namespace="prod", stack="frozen"}', values: 1x1450}
+      - {series: 'asbuilt_stack_suspended_until_timestamp_seconds{namespace="prod", stack="frozen"}', values: 999999x1450}
+    alert_rule_test:
+      - {alertname: AsbuiltStackPinned, eval_time: 23h}
+      - alertname: AsbuiltStackPinned
+        eval_time: 24h5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod, stack: shop}
+            exp_annotations:
+              summary: Stack prod/shop has been pinned for a day
+              description: Merges do not reach it until `asbuilt resume`.
+      - alertname: AsbuiltStackSuspended
+        eval_time: 24h5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod, stack: blog}
+            exp_annotations:
+              summary: Stack prod/blog has been suspended for a day
+              description: Nothing is applied or healed until `asbuilt resume`, and no end is set.
 
   - name: a stuck rollout, but not a slow one or a new one
     interval: 1m

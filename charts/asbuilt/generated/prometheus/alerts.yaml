@@ -19,6 +19,7 @@ groups:
         expr: |
           max by (namespace, stack) (asbuilt_stack_ready) == 0
           unless on (namespace, stack) asbuilt_stack_held == 1
+          unless on (namespace, stack) asbuilt_stack_delayed == 1
           unless on (namespace, stack) asbuilt_stack_info{suspended="true"}
           unless on (namespace, stack) asbuilt_stack_info{apply="never"}
         for: 15m
@@ -49,6 +50,24 @@ groups:
             {{ $value }} of its instances run an old template, and no fewer than 15 minutes ago.
             New ones may be failing, or the workload may be paused, partitioned or OnDelete. See
             `asbuilt instances --stack {{ $labels.stack }} -n {{ $labels.namespace }}`.
+
+      - alert: AsbuiltStackPinned
+        expr: max by (namespace, stack) (asbuilt_stack_pinned) == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: Stack {{ $labels.namespace }}/{{ $labels.stack }} has been pinned for a day
+          description: Merges do not reach it until `asbuilt resume`.
+
+      - alert: AsbuiltStackSuspended
+        expr: |
+          max by (namespace, stack) (asbuilt_stack_suspended) == 1
+          unless on (namespace, stack) asbuilt_stack_suspended_until_timestamp_seconds
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: Stack {{ $labels.namespace }}/{{ $labels.stack }} has been suspended for a day
+          description: Nothing is applied or healed until `asbuilt resume`, and no end is set.
 
       - alert: AsbuiltStackDrifted
         expr: max by (namespace, stack) (asbuilt_stack_drifted_objects) > 0
