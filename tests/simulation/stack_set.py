@@ -65,7 +65,7 @@ class SetChecks(Checks):
             for other, each in self._cluster.stacks.items()
             if "deletionTimestamp" not in each["metadata"] and SET in each["metadata"]["labels"]
         }
-        pushed = not any(each.pull for each in self._git.landings)
+        pushed = not self._world.forge.pulls  # a push can bring what an open one has shown
         # One more, since the watch may not have shown the last removal yet.
         mass = all(2 * len(own - each) > len(own) + 1 for each in trees)
         if pushed and mass and name not in self._world.set.approved:
