@@ -86,7 +86,8 @@ class Outcomes:
             if not at_head or self._has_passed(name, review.merge_commit):
                 continue
             if repository.clone.has_changes_of(applied, review.head):  # it was only rewritten
-                self._request_replan(name)
+                if not shows(entry.shown, Event.REMOVED):  # what that one tells is not heard
+                    self._request_replan(name)
             else:
                 gone = Outcome(name, Stage.SKIPPED, applied, ("it is no longer on the branch",))
                 review = review.with_outcome(gone, done=True)
