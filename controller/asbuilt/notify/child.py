@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import apprise
 import requests
 from apprise.plugins import N_MGR, url_to_dict
+from urllib3.exceptions import ProtocolError
 
 from asbuilt.notify import hosts
 from asbuilt.notify.model import Delivery, Message
@@ -91,8 +92,9 @@ class Guard:
 
 
 def _failure_of(error: requests.RequestException) -> tuple[Delivery, str]:
-    if isinstance(error, requests.ReadTimeout):
-        return Delivery.UNKNOWN, "gave no answer in time, and may not have got a message"
+    hung_up = error.args and isinstance(error.args[0], ProtocolError)
+    if hung_up or isinstance(error, requests.ReadTimeout):
+        return Delivery.UNKNOWN, "gave no answer, and may not have got a message"
     if isinstance(error, requests.exceptions.SSLError):
         return Delivery.FAILED, "has a certificate that is not trusted, or does not speak TLS"
     return Delivery.FAILED, "cannot be reached"
