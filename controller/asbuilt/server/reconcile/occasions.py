@@ -31,7 +31,8 @@ class Occasions:
         def renders_same(other: str) -> bool:
             if other == revision or not (made and repository and other) or stack.deleting:
                 return other == revision
-            return not made.rendering.touched(repository.clone, other)
+            paths = repository.clone.changed(other, revision)  # None if a force-push took it away
+            return paths is not None and not made.rendering.files.touches(paths)
 
         link = pulls[-1].url if pulls else ""
         link = link or (commit_page(repository, revision) if repository and revision else "")
