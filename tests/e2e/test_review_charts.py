@@ -3,9 +3,10 @@
 import base64
 
 from asbuilt.core.objects import SECRET, ObjectRef
+from tests.support.controller import Stack
 from tests.support.objects import ready_pods
 from tests.support.pulls import comment, status
-from tests.support.repositories import deployment
+from tests.support.repositories import config_map, data, deployment
 
 CANARY = "CANARY-key-5150"
 BLUEPRINT = """\
@@ -119,3 +120,26 @@ def test_a_missing_image_is_warned_of(start_controller, new_stack, repository, g
 
     assert status(pull).startswith("1 instance restarts")
     assert "image-missing" in comment(pull)
+
+
+def test_a_tracked_chart_takes_values_from_a_file_outside_its_folder(
+    asbuilt, controller, repository, bot, cluster, namespace
+):
+    template = config_map("{{ .Release.Name }}", a="{{ .Values.a }}", b="{{ .Values.b }}")
+    chart = "{apiVersion: v2, name: shop, version: 1.0.0}"
+    repository.push(
+        {"shop/Chart.yaml": chart, "shop/templates/a.yaml": template, "prod.yaml": "{a: 1, b: 1}"}
+    )
+    stack = Stack(cluster, namespace, "shop")
+    where = (repository.url, "--path=shop", *stack.options)
+    forge = ("--forge=gitea", "--token-file=-", "--interval=500ms")
+    asbuilt("track", *where, *forge, "-f/prod.yaml", "--release-name=web", input=bot.token, code=0)
+    stack.wait("Applied")
+    asbuilt("track", *where, "--set=b=2", code=0)
+    stack.wait("Applied")
+    assert data(cluster, namespace, "web") == {"a": "1", "b": "2"}
+
+    pull = repository.propose({"prod.yaml": "{a: changed, b: 3}"})
+    comment(pull, "a: changed")
+    stack.wait("Applied", pull.merge())
+    assert data(cluster, namespace, "web") == {"a": "changed", "b": "2"}
