@@ -152,6 +152,12 @@ class Mirror:
             new = self._commit(new).parents[0]
         return tuple(found[:most])
 
+    def author(self, commit):
+        return "ada"
+
+    def parent(self, commit):
+        return next(iter(self._commit(commit).parents), None)
+
     def commit_time(self, commit):
         return 0.0
 

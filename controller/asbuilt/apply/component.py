@@ -1,10 +1,11 @@
 """Applies one component: hooks, waves of writes, readiness, then outputs."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
-from asbuilt.apply import deletes, hooks, scaling, waits, writes
+from asbuilt.apply import deletes, details, hooks, scaling, waits, writes
 from asbuilt.apply.model import Phase, PlanOutdatedError, stops_everything
 from asbuilt.apply.session import Session
 from asbuilt.core import fieldpath, order, parallel
@@ -214,12 +215,16 @@ class ComponentRun:
         survivors = impact is None or any(each.fate is Fate.KEPT for each in impact.instances)
         if digest in known and (digest == known[-1] or survivors):
             return None
-        group, pull_requests = self.work.desired.group, self._session.options.pull_requests
+        plan, options = self._session.planned.plan, self._session.options
+        group, pull_requests = self.work.desired.group, options.pull_requests
         return Provenance(
             digest,
-            self._session.planned.plan.revision,
+            plan.revision,
             pull_requests[-1] if pull_requests else None,
             dict(group.terms) if group else {},
+            details.of_template(
+                plan, step.change, live, options.by, pull_requests, time.time(), self._session.clean
+            ),
         )
 
     def _await(self, steps: Sequence[Step]) -> None:

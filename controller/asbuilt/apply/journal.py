@@ -16,6 +16,8 @@ from asbuilt.plan.work import ComponentWork, Step
 from asbuilt.record import store
 from asbuilt.record.model import (
     ALL_CONTENT,
+    TEMPLATES_KEPT,
+    ApplyDetails,
     ComponentState,
     Entry,
     HookRound,
@@ -27,7 +29,7 @@ from asbuilt.record.model import (
 )
 
 _RELEASES_KEPT = 100
-_TEMPLATES_KEPT = 20
+_TEMPLATES_WITH_FIELDS = 5
 _UNCONFIRMED_KEPT_SECONDS = 24 * 3600
 
 
@@ -101,7 +103,7 @@ class Journal:
             if origin and step.ref.type in WORKLOADS:
                 newest = replace(origin, template=template_digest(live["spec"]["template"]))
                 older = (each for each in templates if each.template != newest.template)
-                templates = (*older, newest)[-_TEMPLATES_KEPT:]
+                templates = _thinned((*older, newest)[-TEMPLATES_KEPT:])
             self._draft.entries[step.ref] = replace(
                 entry,
                 uid=live["metadata"]["uid"],
@@ -179,7 +181,12 @@ class Journal:
             self._draft = replace(self._draft, components={name: states[name] for name in names})
 
     def conclude(
-        self, revision: str, outcome: str, summary: str, pull_requests: tuple[int, ...]
+        self,
+        revision: str,
+        outcome: str,
+        summary: str,
+        pull_requests: tuple[int, ...],
+        details: ApplyDetails | None = None,
     ) -> None:
         """`summary` is empty if there was nothing to write."""
         with self._lock:
@@ -190,10 +197,24 @@ class Journal:
             committed = is_commit(revision) and not is_commit(last[0])
             idle = not summary and last[1] == outcome == "applied" and not committed
             if not (retried or idle or (not summary and outcome == "cancelled")):
-                release = Release(revision, time.time(), outcome, summary, pull_requests)
+                release = Release(revision, time.time(), outcome, summary, pull_requests, details)
                 history = (*history, release)[-_RELEASES_KEPT:]
             revision = revision if outcome == "applied" else self._draft.revision
             self._draft = replace(self._draft, history=history, revision=revision)
+
+
+def _thinned(templates: tuple[Provenance, ...]) -> tuple[Provenance, ...]:
+    """Pods seldom run a template that is far behind, so its fields are only counted."""
+
+    def counted(each: Provenance) -> Provenance:
+        if not (had := each.details):
+            return each
+        return replace(each, details=replace(had, fields=(), more=had.more + len(had.fields)))
+
+    return (
+        *map(counted, templates[:-_TEMPLATES_WITH_FIELDS]),
+        *templates[-_TEMPLATES_WITH_FIELDS:],
+    )
 
 
 def _hook_entry(ref: ObjectRef, component: str) -> Entry:

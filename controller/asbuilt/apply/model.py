@@ -1,14 +1,14 @@
 """What an apply is given, what it tells on the way, and how it ends."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import ObjectRef
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan.refusals import is_outage
-from asbuilt.record.model import Record
+from asbuilt.record.model import Attribution, Record
 
 
 class Phase(StrEnum):
@@ -38,6 +38,7 @@ class ApplyOptions:
     on_event: Callable[[Event], None] = lambda _event: None  # called from several threads
     on_record: Callable[[Record], None] = lambda _record: None  # each time it is stored
     unreviewed: frozenset[ObjectRef] = frozenset()  # deferred deletes that no gate has passed
+    by: Attribution = field(default_factory=Attribution)
     # Whether the first failure ends it, as does a new pod that keeps crashing or cannot start.
     give_up: bool = False
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from asbuilt.apply import hooks, scaling
+from asbuilt.apply import details, hooks, scaling
 from asbuilt.apply.deletes import Deletes
 from asbuilt.apply.graph import Graph
 from asbuilt.apply.journal import Journal
@@ -37,6 +37,7 @@ class Apply:
         self._planned, self._journal = planned, journal
         self._session = Session(writer, planned, options, journal, observer)
         self._graph = Graph(self._session)
+        self._began = time.time()
 
     def cancel(self) -> None:
         self._session.observer.cancel()
@@ -138,6 +139,7 @@ class Apply:
         ]
         counts += [f"{len(plan.hooks)} hook{'s' * (len(plan.hooks) != 1)}"] * bool(plan.hooks)
         revision = planned.record.revision if planned.destroys else plan.revision
-        pull_requests = self._session.options.pull_requests
-        self._journal.conclude(revision, outcome, ", ".join(counts), pull_requests)
+        options = self._session.options
+        told = details.of_apply(plan, options.by, self._began, waited=options.wait)
+        self._journal.conclude(revision, outcome, ", ".join(counts), options.pull_requests, told)
         self._journal.save()

@@ -168,10 +168,15 @@ def _carry_out(
 def _run(cluster: "Cluster", planned: "Planned", wait: bool, timeout: float) -> None:
     from asbuilt.apply.run import Apply, ApplyOptions
     from asbuilt.cli.progress import progress
+    from asbuilt.client.identity import user_name
+    from asbuilt.record.model import Attribution, Cause
     from asbuilt.report.escape import visible
 
+    user = None if planned.plan.empty else user_name(cluster)
+    by = Attribution(Cause.DESTROY if planned.destroys else Cause.COMMAND, (user,) if user else ())
     with progress(planned.plan) as on_event:
-        run = Apply(cluster, planned, ApplyOptions(wait=wait, timeout=timeout, on_event=on_event))
+        options = ApplyOptions(wait=wait, timeout=timeout, on_event=on_event, by=by)
+        run = Apply(cluster, planned, options)
         # Stopping in good order saves the record, and frees the Lease at once.
         in_main_thread = threading.current_thread() is threading.main_thread()
         signals = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()

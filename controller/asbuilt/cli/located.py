@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from asbuilt.cli.options import find_stack
 from asbuilt.client import whereabouts
 from asbuilt.core.objects import Manifest, StackId
+from asbuilt.instances.listing import load_record
 from asbuilt.kube.cluster import Cluster
+from asbuilt.record.model import Record
 from asbuilt.report.escape import visible
 
 
@@ -41,3 +43,11 @@ def locate(
     if elsewhere := whereabouts.meant_elsewhere(stacks, name):
         name = elsewhere["metadata"]["name"]
     return Located(home, namespace, name, stacks, elsewhere, kubeconfig)
+
+
+def record_of(
+    name: str | None, namespace: str | None, kubeconfig: str | None, context: str | None
+) -> Record:
+    where = locate(name, namespace, kubeconfig, context)
+    cluster = where.connect()
+    return load_record(cluster, where.applied_in(cluster))

@@ -11,6 +11,7 @@ from asbuilt.cli import (
     comment,
     diff,
     freeze,
+    history,
     instances,
     render,
     run,
@@ -18,6 +19,7 @@ from asbuilt.cli import (
     status,
     steer,
     track,
+    why,
 )
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
 from asbuilt.report.escape import visible
@@ -59,7 +61,8 @@ app.command()(comment.comment)
 app.command()(apply.apply)
 app.command()(apply.destroy)
 app.command()(status.status)
-app.command()(status.history)
+app.command()(history.history)
+app.command()(why.why)
 app.command()(status.outputs)
 app.add_typer(render.schema, name="schema")
 app.command()(instances.instances)

@@ -3,24 +3,24 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import SetResource
 from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
+from asbuilt.client.identity import user_name
 from asbuilt.core.errors import InputError, TemporaryError
-from asbuilt.core.objects import STACK, Manifest, ObjectRef, dig
+from asbuilt.core.objects import STACK, Manifest, ObjectRef
 from asbuilt.kube.cluster import Cluster
-from asbuilt.kube.errors import ApiError
 from asbuilt.kube.watch import Watch
 from asbuilt.record import store
-from asbuilt.record.model import is_commit
+from asbuilt.record.model import Cause, Release, is_commit
 
 Steered = TypeVar("Steered", StackResource, SetResource)
 _MANAGER = "asbuilt-steer"
-_AUTHENTICATION = "authentication.k8s.io/v1"
 
 
 class StackGoneError(InputError):
@@ -66,19 +66,8 @@ def annotate(cluster: Cluster, stack: StackResource, key: str, value: str) -> St
 
 def approve(cluster: Cluster, stack: Steered, digest: str) -> Steered:
     # One patch, so that an approval never stands beside the name of an earlier approver.
-    marks = {APPROVE: digest, APPROVED_BY: _user_name(cluster)}
+    marks = {APPROVE: digest, APPROVED_BY: user_name(cluster)}
     return change(cluster, stack, {"metadata": {"uid": stack.uid, "annotations": marks}})
-
-
-def _user_name(cluster: Cluster) -> str | None:
-    review = {"apiVersion": _AUTHENTICATION, "kind": "SelfSubjectReview"}
-    try:
-        answer = cluster.request("POST", f"/apis/{_AUTHENTICATION}/selfsubjectreviews", body=review)
-    except ApiError as error:
-        if error.code in (403, 404):  # before Kubernetes 1.28, or where the right was taken away
-            return None
-        raise
-    return dig(answer.body, "status", "userInfo", "username") or None
 
 
 def is_held(stack: StackResource) -> bool:
@@ -148,7 +137,7 @@ def wait(
 def earlier_revision(cluster: Cluster, stack: StackResource) -> str:
     """The last that was applied in full before the one that the stack is at, or is failing at."""
     record = store.load(cluster, stack.id)
-    history = [each for each in record.history if is_commit(each.revision)] if record else []
+    history = _changes(record.history) if record else []
     # An apply that still runs has no line in the history yet.
     if history and stack.condition("Ready").get("reason") != "Applying":
         # After a rollback, "before" counts from when that revision was first applied.
@@ -156,3 +145,20 @@ def earlier_revision(cluster: Cluster, stack: StackResource) -> str:
     if earlier := [each for each in history if each.outcome == "applied"]:
         return earlier[-1].revision
     raise InputError(f"{stack.id} has no earlier revision in its history; name a commit")
+
+
+def _changes(history: Iterable[Release]) -> list[Release]:
+    """The applies of commits. A Stack moves along with commits that leave it alone, so a repair,
+    or the rollback of a failure, names a newer commit for the same content."""
+    found: list[Release] = []
+    for each in history:
+        cause = each.details.by.cause if each.details else ""
+        good = next((one for one in reversed(found) if one.outcome == "applied"), None)
+        if good and cause in (Cause.REPAIR, Cause.FOLLOW_UP, Cause.SETTINGS):
+            continue
+        is_new = all(one.revision != each.revision for one in found)
+        if good and cause == Cause.ROLLBACK and is_new and found[-1] is not good:
+            found.append(replace(each, revision=good.revision))
+        elif is_commit(each.revision):
+            found.append(each)
+    return found

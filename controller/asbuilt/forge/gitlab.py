@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import cached_property
 
-from pydantic import BaseModel
+from pydantic import AliasPath, BaseModel, Field
 
 from asbuilt.forge.api import Api
 from asbuilt.forge.base import BaseForge, StatusPlace
@@ -35,6 +35,7 @@ class _MergeRequest(BaseModel):
     squash_commit_sha: str | None = None
     web_url: str = ""
     updated_at: str = ""
+    username: str = Field("", validation_alias=AliasPath("author", "username"))
 
     def value(self) -> PullRequest:
         tip = self.merge_commit_sha or self.squash_commit_sha or self.sha or ""
@@ -50,6 +51,7 @@ class _MergeRequest(BaseModel):
             url=self.web_url,
             updated=self.updated_at,
             branch=self.source_branch,
+            author=self.username,
         )
 
 

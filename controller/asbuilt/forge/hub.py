@@ -50,6 +50,7 @@ class Pull(BaseModel):
     merge_commit_sha: str | None = None  # on GitHub, a trial merge until `merged_at`
     html_url: str = ""
     updated_at: str | None = None
+    author: str = Field("", validation_alias=AliasPath("user", "login"))
 
     def value(self) -> PullRequest:
         source, target = self.head.repo, self.base.repo
@@ -67,6 +68,7 @@ class Pull(BaseModel):
             url=self.html_url,
             updated=self.updated_at or "",
             branch=self.head.ref,
+            author=self.author,
         )
 
 

@@ -41,6 +41,7 @@ class PullRequest:
     url: str = ""
     updated: str = field(default="", compare=False)  # moves with any activity, ours included
     branch: str = field(default="", compare=False)  # the head's name, which its author chose
+    author: str = field(default="", compare=False)  # a login; empty if the account is gone
 
 
 @dataclass(frozen=True, slots=True)

@@ -193,6 +193,10 @@ class Mirror:
         self.read("cat-file", "-e", "--end-of-options", new)  # or a lost mirror would read as no
         return bool(self.find(old)) and self.merge_base(old, new) == old
 
+    def author(self, commit: str) -> str:
+        """The name that the commit gives, which nobody has checked."""
+        return self.read("log", "-1", "--format=%an", "--end-of-options", commit).text[:100]
+
     def _commit_time(self, commit: str) -> float:
         return float(self.read("log", "-1", "--format=%ct", "--end-of-options", commit).text)
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import orjson
 
 from asbuilt.core.objects import Json, ObjectRef, StackId
-from asbuilt.record.model import ComponentState, Entry, Record, Release, Unconfirmed
+from asbuilt.record.model import ComponentState, Entry, Provenance, Record, Release, Unconfirmed
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 FORMAT = 1
-_ADDED = frozenset({"chart", "hooks", "replacing", "unreviewed"})
+_ADDED = frozenset({"chart", "details", "hooks", "replacing", "unreviewed"})
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def pack(record: Record) -> bytes:
         "revision": record.revision,
         "entries": list(map(_stored, record.entries.values())),
         "components": list(map(_stored, record.components.values())),
-        "history": record.history,
+        "history": list(map(_stored, record.history)),
         "picked": record.picked,
     }
     if record.unconfirmed:
@@ -78,7 +78,9 @@ def _adapter() -> "TypeAdapter[_Document]":
     return TypeAdapter(_Document)
 
 
-def _stored(value: Entry | ComponentState) -> Json:
+def _stored(value: Entry | ComponentState | Release | Provenance) -> Json:
     """A field that format 1 began without is there only while it is set."""
     stored = {name: getattr(value, name) for name in value.__match_args__}
+    if isinstance(value, Entry):
+        stored["templates"] = list(map(_stored, value.templates))
     return {name: each for name, each in stored.items() if each is not None or name not in _ADDED}

@@ -2,12 +2,55 @@
 
 import secrets
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from asbuilt.core.hooks import Hook
 from asbuilt.core.objects import Json, Manifest, ObjectRef, StackId
 
 # An entry's `hidden`, where nothing tells which fields were filled with secrets.
 ALL_CONTENT = ("metadata.annotations", "spec", "data", "binaryData")
+TEMPLATE_PATH = "spec.template"
+TEMPLATES_KEPT = 20
+
+
+class Cause(StrEnum):
+    MERGE = "merge"
+    PUSH = "push"  # a commit for which no pull request is known
+    COMMIT = "commit"  # a first apply, or one for which the forge could not tell
+    REPAIR = "repair"
+    ROLLBACK = "rollback"
+    SETTINGS = "settings"  # the Stack or its inputs changed
+    FOLLOW_UP = "follow-up"  # an output moved, or a deferred delete fell due
+    COMMAND = "command"  # `asbuilt apply`
+    DESTROY = "destroy"
+
+
+@dataclass(frozen=True, slots=True)
+class Attribution:
+    """Why an apply ran, and who is behind it. What is not known is empty."""
+
+    cause: str = ""  # a Cause; text, so that a later release can add more
+    authors: tuple[str, ...] = ()
+    approver: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A changed field. A side is None where it is absent; both are if no line tells them apart."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateDetails:
+    by: Attribution
+    time: float  # of the write
+    how: str  # created, changed, or found: the workload had this template already
+    pull_requests: tuple[int, ...] = ()
+    fields: tuple[Edit, ...] = ()
+    more: int = 0  # fields that are not kept
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +61,7 @@ class Provenance:
     revision: str
     pull_request: int | None = None
     terms: dict[str, str] = field(default_factory=dict)  # a group's settings, as digests
+    details: TemplateDetails | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +147,32 @@ def is_commit(revision: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
+class Touched:
+    action: str
+    ref: ObjectRef
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    """Someone's edit that an apply took back."""
+
+    ref: ObjectRef
+    manager: str = ""  # Kubernetes keeps none for what was removed
+    fields: tuple[str, ...] = ()
+    deleted: bool = False  # the whole object was
+
+
+@dataclass(frozen=True, slots=True)
+class ApplyDetails:
+    by: Attribution
+    began: float
+    waited: bool  # for all to be ready
+    objects: tuple[Touched, ...] = ()
+    more: int = 0  # objects that are not kept
+    undone: tuple[Undone, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Release:
     """One line of `asbuilt history`."""
 
@@ -111,6 +181,7 @@ class Release:
     outcome: str  # applied, failed or cancelled
     summary: str = ""
     pull_requests: tuple[int, ...] = ()
+    details: ApplyDetails | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ class MergedPull:
     removed: bool = False  # a force-push has taken it off the branch
     life: Life | None = None  # what it was shown to do to the Stack itself
     url: str = field(default="", compare=False)
+    author: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class Reviews:
     unreviewed: bool = False  # one of them had no review, as a direct push has none
     unknown: str = ""  # why this could not be found out
     awaits: str = ""  # one of them edits or removes the Stack, and that has yet to happen
+    pushed: tuple[str, ...] = field(default=(), compare=False)  # with no pull request; newest first
 
 
 def reasons(plan: Plan, reviews: Reviews, mode: Mode) -> tuple[str, ...]:

@@ -73,7 +73,8 @@ class MergeHistory:
             pulls.append(_merged(pull, review.at_head(pull.head), place, span))
         covered = {each.key.number for each in pulls if each.shown is not None}
         unreviewed = any(not each or each.number not in covered for each in touching.values())
-        return Reviews(tuple(pulls), unreviewed)
+        pushed = tuple(commit for commit, pull in touching.items() if commit and not pull)
+        return Reviews(tuple(pulls), unreviewed, pushed=pushed)
 
     def _touching(self, span: Span) -> dict[str, PullRequest | None]:
         """For each new commit that touches the stack, newest first: its pull request, if any.
@@ -215,4 +216,4 @@ def _merged(pull: PullRequest, review: Review, place: _Place, span: Span) -> Mer
         counts = False  # nothing was promised, so it is judged as a push is
     shown = (entry.shown or {}) if counts else None
     removed = place is _Place.REMOVED
-    return MergedPull(review.key, pull.head, coverage, shown, removed, life, pull.url)
+    return MergedPull(review.key, pull.head, coverage, shown, removed, life, pull.url, pull.author)

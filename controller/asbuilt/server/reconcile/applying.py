@@ -10,6 +10,7 @@ from asbuilt.core.durations import seconds
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
+from asbuilt.server.reconcile.attribution import attribution
 from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.runtime.inbox import CancelToken
@@ -57,6 +58,7 @@ class Applying:
             if event.phase is Phase.WAITING:
                 on_wait()
 
+        repository = self._repositories.of(stack.id)
         options = ApplyOptions(
             wait=task.wait,
             timeout=seconds(stack.spec.timeout),
@@ -67,6 +69,7 @@ class Applying:
             on_event=on_event,
             on_record=lambda record: self._fleet.track(stack.id, record),
             unreviewed=task.unreviewed,
+            by=attribution(task, repository.clone.mirror if repository else None),
         )
         target = StackDefinition.of(stack).target
         cluster = self._access.cluster(target).guarded(term.check)
@@ -82,7 +85,6 @@ class Applying:
         if outcome.failures and not outcome.cancelled:
             self._metrics.failed(Step.APPLY, stack.id)
         is_new = plan.revision != task.planned.record.revision and not stack.spec.pin
-        repository = self._repositories.of(stack.id)
         if outcome.ok and is_new and repository and not (plan.empty or stack.deleting):
             committed = repository.clone.mirror.commit_time(plan.revision)
             self._metrics.commit_to_ready(stack.id, time.time() - committed)

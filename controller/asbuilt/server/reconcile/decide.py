@@ -234,13 +234,14 @@ class _Case:
         # Were a repair to wait for readiness, one sick pod would hold up the next repair.
         wait = self.is_change or not plan.only_drift
         task = ApplyTask(state.stack, self.planned, self.reviews, wait, self._unreviewed_deletes())
+        approver = state.approval.by if state.approval and self.is_approved else ""
+        task = replace(task, since=state.applied, approver=approver)
         state = replace(state, task=task, verdict=self._meanwhile() or state.verdict)
         if plan.empty:
             return Decision(state)
         calm = self.is_change or self.now > state.heals.until + _CALM_SECONDS
         heals = state.heals.reset() if calm else state.heals  # a change may be what ends a fight
         heals = heals if self.is_change else heals.failed(self.now, LONGEST_PAUSE_SECONDS)
-        approver = state.approval.by if state.approval and self.is_approved else ""
         news = News(Stage.APPLYING, self.reviews, approver=approver, plan=plan)
         return Decision(replace(state, heals=heals), news)
 

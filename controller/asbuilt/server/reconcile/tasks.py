@@ -53,6 +53,8 @@ class ApplyTask:
     unreviewed: frozenset[ObjectRef] = frozenset()
     cluster: ClusterId = HOME  # that the plan was made in
     rollback: bool = False  # it undoes a change that failed
+    since: tuple[str, str] = ("", "")  # the revision and the settings that were applied before
+    approver: str = ""
 
 
 class Wake(Enum):

@@ -1,0 +1,56 @@
+"""Why the controller applies a plan, and who is behind it, for the record."""
+
+from collections.abc import Iterable
+
+from asbuilt.git.mirror import Mirror
+from asbuilt.record.model import Attribution, Cause
+from asbuilt.server.reconcile.tasks import ApplyTask
+
+_MOST_COMMITS = 20
+_MOST_AUTHORS = 5
+
+
+def attribution(task: ApplyTask, mirror: Mirror | None) -> Attribution:
+    cause = cause_of(task)
+    named = _authors(task, mirror) if mirror and cause in _FROM_GIT else ()
+    authors = tuple(dict.fromkeys(filter(None, named)))[-_MOST_AUTHORS:]
+    return Attribution(cause, authors, task.approver)
+
+
+_FROM_GIT = (Cause.MERGE, Cause.PUSH, Cause.COMMIT)
+
+
+def cause_of(task: ApplyTask) -> Cause:
+    if task.stack.deleting:
+        return Cause.DESTROY
+    if task.rollback:
+        return Cause.ROLLBACK
+    rendering, (revision, settings) = task.planned.rendering, task.since
+    if rendering.revision == revision:
+        if rendering.settings != settings:
+            return Cause.SETTINGS
+        return Cause.REPAIR if task.planned.plan.only_drift else Cause.FOLLOW_UP
+    if task.stack.spec.pin and revision:
+        return Cause.ROLLBACK
+    if any(not each.removed for each in task.reviews.pulls):
+        return Cause.MERGE
+    # Nobody asks the forge about a first apply's past, or a preview's.
+    return Cause.PUSH if revision and not task.reviews.unknown else Cause.COMMIT
+
+
+def _authors(task: ApplyTask, mirror: Mirror) -> Iterable[str]:
+    """Of the pull requests, and of the commits that came without one. Oldest first."""
+    pulls = [each for each in task.reviews.pulls if not each.removed]
+    pushed = task.reviews.pushed[:_MOST_COMMITS] or (() if pulls else _touching(task, mirror))
+    return [*map(mirror.author, reversed(pushed)), *(each.author for each in pulls)]
+
+
+def _touching(task: ApplyTask, mirror: Mirror) -> list[str]:
+    rendering = task.planned.rendering
+    commits = mirror.first_parents(task.since[0], rendering.revision, _MOST_COMMITS)
+    return [
+        commit
+        for commit in commits
+        if not (parent := mirror.parent(commit))
+        or rendering.files.touches(mirror.changed(parent, commit))
+    ]
