@@ -8,7 +8,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 READY := .venv/.installed-dev
 
-.PHONY: help setup demo test test-install oracle simulate kills faults bench bench-metrics soak lint format generate
+.PHONY: help setup demo test test-install oracle simulate kills faults apps bench bench-metrics soak lint format generate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -45,6 +45,9 @@ kills: $(READY) ## Stop an apply on either side of each write, and mend it with 
 
 faults: $(READY) ## Run the controller's faults that wait for a Lease or a watch to time out
 	$(BIN)/pytest -m slow tests/e2e/test_controller_timeouts.py $(ARGS)
+
+apps: $(READY) ## Run the rarer turns of an app's life: edits, held destroys, restarts in a rename
+	$(BIN)/pytest -m slow tests/e2e/test_review_children.py tests/e2e/test_review_sets.py $(ARGS)
 
 lint: $(READY) ## Check style, types and layers
 	$(BIN)/ruff check

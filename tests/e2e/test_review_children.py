@@ -96,7 +96,7 @@ def test_an_app_is_added_renamed_and_removed_as_its_comments_say(
     assert actions == {"stacks": {"create", "delete"}, "shop": {"orphan"}, "store": {"adopt"}}
     stacks.wait("Applied", pull.merge())
     store = Stack(cluster, namespace, "store")
-    assert Stack(cluster, namespace, "shop").get() is None
+    eventually(lambda: Stack(cluster, namespace, "shop").get() is None)
     assert store.get()["metadata"]["finalizers"] == [FINALIZER]
     assert live_pods(cluster, namespace).keys() == pods.keys()
     assert cluster.get(secret)["data"] == key
@@ -112,6 +112,7 @@ def test_an_app_is_added_renamed_and_removed_as_its_comments_say(
     assert "Held" not in stacks.reasons() + store.reasons()
 
 
+@pytest.mark.slow
 def test_an_edit_is_planned_with_merged_rights_and_applied_along_with_its_files(
     controller, parent, child, repository, cluster, namespace
 ):
@@ -143,6 +144,7 @@ def test_an_edit_is_planned_with_merged_rights_and_applied_along_with_its_files(
     assert list(live_pods(cluster, namespace)) == [pod]
 
 
+@pytest.mark.slow
 def test_a_destroy_that_the_comment_showed_as_a_move_is_held(
     start_controller, parent, child, repository, cluster, namespace, asbuilt
 ):

@@ -26,6 +26,7 @@ def new_set(cluster, namespace, repository, bot):
     return create
 
 
+@pytest.mark.slow
 def test_the_only_app_is_renamed_while_the_controller_is_down_with_no_destroy_to_let_go(
     start_controller, new_set, repository, cluster, namespace
 ):
@@ -72,6 +73,7 @@ def test_what_a_last_push_adds_or_removes_unseen_is_held(
     comment(pull, "asbuilt approve --stack d", without="approve --set")
 
 
+@pytest.mark.slow
 def test_an_app_moves_from_one_stack_into_an_empty_set_with_no_restart(
     controller, new_set, new_stack, repository, cluster, namespace
 ):

@@ -37,6 +37,7 @@ def readiness(manifest: Manifest) -> Readiness:
     seen = [dig(manifest, "status", "observedGeneration")]
     seen += [condition(manifest, name).get("observedGeneration") for name in ("Ready", "Stalled")]
     unseen = kind in objects.WORKLOADS and seen[0] is None
+    unseen |= kind.group == objects.STACK.group and seen[0] == -1  # the CRD's default
     if unseen or any(lags(manifest, generation) for generation in seen):
         return _waiting("its controller has not seen the latest change")
     if rule := _RULES.get(kind):

@@ -83,3 +83,9 @@ def test_what_is_being_deleted_is_never_ready():
     metadata = {"name": "x", "deletionTimestamp": "2026-01-01T00:00:00Z"}
 
     assert not readiness({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).ready
+
+
+@pytest.mark.parametrize("kind", ["Stack", "StackSet"])
+def test_a_new_stack_is_not_ready_before_the_controller_has_looked_at_it(kind):
+    new = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": kind, "status": {"observedGeneration": -1}}
+    assert not readiness(new | {"metadata": {"name": "shop", "generation": 1}}).ready
