@@ -5,7 +5,7 @@ import itertools
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from asbuilt.api.stack import API_VERSION
+from asbuilt.api.stack import API_VERSION, APPROVE, APPROVED_BY
 from asbuilt.core.objects import SECRET, STACK, STACK_SET, ObjectRef, StackId
 from asbuilt.kube.errors import ApiError
 from asbuilt.record.store import head_of, stack_of
@@ -174,10 +174,14 @@ class Client:
                 if patch["metadata"][key] != stack["metadata"][key]:
                     raise ApiError(409, b"the object has been modified")
             self._cluster.patch_stack(ref.name, patch)
+            if digest := patch["metadata"].get("annotations", {}).get(APPROVE):
+                by = patch["metadata"]["annotations"][APPROVED_BY]
+                self.world.approvers.annotated(ref.name, digest, by)
             if subresource and "notified" in patch["status"]:
                 self.world.wrote(f"{ref.name} has notified {patch['status']['notified']}")
             elif subresource:
                 self.world.checks.status_written(ref.name)
+                self.world.chat.status_written(stack, self._cluster.stacks[ref.name])
             else:
                 self.world.wrote(f"{ref.name} gets {patch['metadata']}")
 

@@ -26,6 +26,10 @@ def end(world, events):
     for round_ in range(_ROUNDS):
         world.run_for(RESYNC_SECONDS if round_ > 1 else 20)
         _unmark_leftovers(world)
+        for pull, _, digest in world.approvers.invitations():
+            for edited in (True, False):
+                world.approvers.write(pull, digest, edited=edited)
+                world.run_for(2)
         for name, stack in list(world.cluster.stacks.items()):
             if condition(stack, "Ready").get("reason") == "Held" and is_approvable(stack):
                 events.approve(name)
@@ -40,8 +44,10 @@ def _require_quiet(world):
     """One resync may still find what a lost signal hid."""
     for _ in range(3):
         writes, jobs = world.writes, world.counts["jobs"]
+        asked = world.counts["requests for comments"]
         world.run_for(RESYNC_SECONDS)
-        if world.writes == writes and world.counts["jobs"] - jobs < 200:
+        idle = world.writes == writes and world.counts["requests for comments"] == asked
+        if idle and world.counts["jobs"] - jobs < 200:
             break
     else:
         raise Violation("the controller does not go quiet")

@@ -50,6 +50,8 @@ class Events(GitEvents):
         self._weights["edge_outage"] = 12 * world.has_edge
 
     def happen(self):
+        if "approvers" in self.common_spec and self._random.random() < 0.5:
+            self.comment()
         getattr(self, self._weighted(_EVENTS))()
 
     # Stacks.
@@ -95,6 +97,14 @@ class Events(GitEvents):
             self._world.count("approvals")
             self._world.checks.approved(name, digest)
             self._annotate(name, {APPROVE: digest, APPROVED_BY: "ada"})
+
+    def comment(self):
+        """Of what a comment invites to, which may be out of date."""
+        approvers = self._world.approvers
+        if found := self._pick(approvers.invitations()):
+            pull, _, digest = found
+            ways = [{}, {"author": "bob"}, {"author": "reader"}, {"edited": True}]
+            approvers.write(pull, digest, **self._pick(ways))
 
     def sync(self):
         if name := self._stack():

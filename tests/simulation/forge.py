@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from asbuilt.forge.model import Comment, PullRequest, State
+from tests.simulation.approvers import WRITERS
 from tests.simulation.planning import steps_of
 
 
@@ -26,6 +27,8 @@ class Pull:
     comment: str = ""
     said: list[Statement] = field(default_factory=list)
     said_before_merge: int = 0
+    talk: list = field(default_factory=list)  # other people's comments
+    replies: set = field(default_factory=set)
 
     @property
     def ref(self):
@@ -67,10 +70,20 @@ class Forge:
         body = self._read(lambda: self.pulls[number].comment)
         return Comment(number, body) if body else None
 
+    def comments(self, number):
+        self._world.count("requests for comments")
+        return self._read(lambda: list(self.pulls[number].talk))
+
+    def may_write(self, comment):
+        return self._read(lambda: comment.author in WRITERS)
+
     def put_comment(self, number, marker, body):
         pull = self.pulls[number]
         with self._world.write("forge"):
-            if body != pull.comment:
+            if marker.startswith("<!-- asbuilt-reply"):
+                pull.replies.add(marker)
+                self._world.wrote(f"#{number} gets the reply {body.splitlines()[-1]}")
+            elif body != pull.comment:
                 pull.comment = body
                 pull.updated += 1
                 self._world.wrote(f"the comment on #{number} says {self._note(pull, body)}")

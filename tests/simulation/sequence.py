@@ -6,6 +6,8 @@ import traceback
 from collections import Counter
 from typing import NamedTuple
 
+from tests.simulation.approvers import APPROVERS
+from tests.simulation.chat import NOTIFY
 from tests.simulation.checks import Violation
 from tests.simulation.edge import EDGE, FAR_STACKS
 from tests.simulation.ending import end
@@ -42,12 +44,18 @@ def has_set(seed):
     return seed >= 300 and seed % 6 == 0
 
 
+def has_approvers(seed):
+    return seed >= 300 and seed % 6 == 3
+
+
 def simulate(seed):
     world, failure = World(seed, FILES), ""
     try:
         with stand_ins(world.forge), _listening_for_errors(world):
             if has_set(seed):
                 _play_with_a_set(world)
+            elif has_approvers(seed):
+                _play_with_stacks(world, {"approvers": APPROVERS, "notify": NOTIFY})
             else:
                 _play_with_stacks(world, {"windows": WINDOWS} if has_windows(seed) else {})
     except Violation as violation:

@@ -11,6 +11,7 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.forge.model import ForgeUnavailableError
 from asbuilt.git.errors import RemoteError
 from asbuilt.kube.errors import ApiError
+from tests.simulation.approvers import Approvers
 from tests.simulation.chat import Chat
 from tests.simulation.checks import Checks, Violation
 from tests.simulation.cluster import Cluster
@@ -41,7 +42,7 @@ class World:
         self.random, self.now = random.Random(seed), 1000.0
         self.git, self.cluster, self.forge = Remote(files), Cluster(self), Forge(self)
         self.edge, self.has_edge = Cluster(self), seed % 3 == 2
-        self.chat = Chat(self)
+        self.chat, self.approvers = Chat(self), Approvers(self)
         self.checks, self.set = Checks(self), None
         self.process, self.cache, self.first_stacks = None, {}, {}
         self.steps, self.counts, self.writes = [], Counter(), 0

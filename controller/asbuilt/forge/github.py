@@ -147,8 +147,11 @@ class GitHub(HubForge):
         pushed = head.repo and head.repo.pushed_at
         if head.sha != pull.head or not pushed or pushed >= label.created_at:
             return False
+        return self._writes(label.actor)
+
+    def _writes(self, user: User) -> bool:
         try:
-            path = f"{self._repo}/collaborators/{label.actor.login}/permission"
+            path = f"{self._repo}/collaborators/{user.login}/permission"
             return self._api.get(Permission, path).writes
         except ForgeRefusedError as error:
             if error.code != 404:

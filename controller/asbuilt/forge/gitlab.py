@@ -17,6 +17,7 @@ from asbuilt.forge.model import (
     PullRequest,
     State,
     Status,
+    UserComment,
 )
 
 _DEVELOPER = 30  # the lowest role that may push
@@ -60,6 +61,20 @@ class _Note(BaseModel):
     body: str
     author: Identified | None = None
     system: bool = False
+
+
+class _Author(Identified):
+    username: str
+
+
+class _DatedNote(_Note):
+    author: _Author | None = None
+    created_at: datetime
+    updated_at: datetime
+
+    def by(self, user: _Author) -> UserComment:
+        created, edited = self.created_at.timestamp(), self.updated_at != self.created_at
+        return UserComment(self.id, self.body, user.username, created, edited, user.id)
 
 
 class _Label(BaseModel):
@@ -109,6 +124,13 @@ class GitLab(BaseForge):
 
     def commit_count(self, pull: PullRequest) -> int:
         return len(self._project.pages(object, f"/merge_requests/{pull.number}/commits"))
+
+    def comments(self, number: int) -> list[UserComment]:
+        notes = self._project.pages(_DatedNote, f"/merge_requests/{number}/notes", {"sort": "asc"})
+        return [each.by(each.author) for each in notes if each.author and not each.system]
+
+    def may_write(self, comment: UserComment) -> bool:
+        return self._writes(comment.author_id)
 
     def git_credentials(self) -> GitCredentials:
         return GitCredentials("oauth2", self._api.credentials.token())
@@ -174,8 +196,11 @@ class GitLab(BaseForge):
         earlier = [each for each in versions if each.created_at < label.created_at]
         if not earlier or max(earlier, key=lambda each: each.id).head_commit_sha != pull.head:
             return False
+        return self._writes(label.user.id)
+
+    def _writes(self, user: int) -> bool:
         try:
-            member = self._project.get(_Member, f"/members/all/{label.user.id}")
+            member = self._project.get(_Member, f"/members/all/{user}")
         except ForgeRefusedError as error:
             if error.code != 404:
                 raise

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field
+from pydantic import AliasChoices, AliasPath, AwareDatetime, BaseModel, Field
 
 from asbuilt.forge.api import Api, Query
 from asbuilt.forge.base import BaseForge, StatusPlace
-from asbuilt.forge.model import Comment, GitCredentials, PullRequest, State, Status
+from asbuilt.forge.model import Comment, GitCredentials, PullRequest, State, Status, UserComment
 
 
 class User(BaseModel):
@@ -82,6 +82,15 @@ class _Comment(BaseModel):
         return Comment(self.id, self.body, self.html_url)
 
 
+class _DatedComment(_Comment):
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+
+    def by(self, user: User) -> UserComment:
+        edited = self.updated_at != self.created_at
+        return UserComment(self.id, self.body, user.login, self.created_at.timestamp(), edited)
+
+
 class _Status(BaseModel):
     context: str
     state: str = Field(validation_alias=AliasChoices("state", "status"))
@@ -108,11 +117,21 @@ class HubForge(BaseForge):
     def pull_request(self, number: int) -> PullRequest:
         return self._api.get(Pull, f"{self._repo}/pulls/{number}").value()
 
+    def comments(self, number: int) -> list[UserComment]:
+        found = self._api.pages(_DatedComment, f"{self._repo}/issues/{number}/comments", self._page)
+        return [each.by(each.user) for each in found if each.user]
+
+    def may_write(self, comment: UserComment) -> bool:
+        return self._writes(User(login=comment.author))
+
     def git_credentials(self) -> GitCredentials:
         return GitCredentials("x-access-token", self._api.credentials.token())
 
     @abstractmethod
     def _who_am_i(self) -> str: ...
+
+    @abstractmethod
+    def _writes(self, user: User) -> bool: ...
 
     @cached_property
     def _login(self) -> str:

@@ -51,6 +51,18 @@ class Comment:
     url: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class UserComment:
+    """Anyone's comment, with what decides whether to act on it."""
+
+    id: int
+    body: str
+    author: str  # the login
+    created: float  # in seconds since the epoch
+    edited: bool = False  # whoever may push can edit it, and its author stays the same
+    author_id: int = 0  # only on GitLab
+
+
 class State(StrEnum):
     PENDING = "pending"
     SUCCESS = "success"
@@ -103,6 +115,12 @@ class Forge(Protocol):
 
     def find_comment(self, number: int, marker: str) -> Comment | None:
         """The comment by this account that has `marker` as one of its lines."""
+
+    def comments(self, number: int) -> list[UserComment]:
+        """All in its conversation, oldest first, but those of deleted accounts."""
+
+    def may_write(self, comment: UserComment) -> bool:
+        """Whether its author has write access now."""
 
     def put_comment(self, number: int, marker: str, body: str) -> Comment:
         """Create or edit that comment, unless it says so already. Safe to repeat after an error."""

@@ -77,6 +77,13 @@ class Outcome:
     held: tuple[str, ...] = ()  # why it was held earlier
     approver: str = ""
     plan: tuple[str, ...] = ()  # the lines of what is applied, where no comment showed it
+    approvers: tuple[str, ...] = ()  # who may approve the held plan in a comment
+    since: float = 0.0  # with `approvers`: when it was first held, in seconds since the epoch
+
+    @property
+    def waits(self) -> bool:
+        """Whether an approval of `digest` would let it through."""
+        return bool(self.digest) and self.stage in (Stage.HELD, Stage.DELAYED)
 
 
 def plan_lines(plan: str) -> tuple[str, ...]:
@@ -170,7 +177,16 @@ def _lines(outcome: Outcome) -> list[str]:
         command = code(f"asbuilt approve --stack {stack.name} -n {stack.namespace}")
         digest = f" Its digest is {code(outcome.digest)}." if outcome.digest else ""
         lines.append(f"{command} shows the plan as it is now, and lets it through.{digest}")
+    if outcome.approvers:
+        lines.append(_invitation(outcome.approvers, outcome.digest))
     return lines
+
+
+def _invitation(approvers: Sequence[str], digest: str) -> str:
+    who = ", ".join(map(code, approvers[:_MOST_DETAILS]))
+    who += ", …" * (len(approvers) > _MOST_DETAILS)
+    command = code(f"asbuilt approve {digest}")
+    return f"An approver ({who}) can let it through with the comment {command}."
 
 
 def _reasons(reasons: Sequence[str]) -> list[str]:

@@ -42,6 +42,7 @@ class Review:
     repository: RepositoryId | None = None
     closed_at: float = 0.0  # when it was first seen closed or merged, in seconds since the epoch
     merge_commit: str = ""
+    answered: tuple[int, ...] = ()  # the comments that have approved, or have been refused
 
     @property
     def exists(self) -> bool:
@@ -100,11 +101,13 @@ class Review:
         entry = self.entries.get(outcome.stack, StackReview())
         if earlier := entry.outcome:
             held = earlier.details if earlier.stage is Stage.HELD else earlier.held
+            same_hold = outcome.since and earlier.digest == outcome.digest
             outcome = replace(
                 outcome,
                 head=outcome.head or earlier.head,
                 held=() if outcome.stage is Stage.HELD else held,
                 approver=outcome.approver or earlier.approver,
+                since=(same_hold and earlier.since) or outcome.since,
                 plan=outcome.plan or (earlier.plan if outcome.stage is not Stage.HELD else ()),
             )
         noted = replace(entry, outcome=outcome, done=done)

@@ -4,11 +4,13 @@ Anyone who may push can edit a comment, so the gate never reads steps from one.
 """
 
 import base64
+import dataclasses
 import logging
 import threading
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import orjson
 from pydantic import BaseModel, ConfigDict, alias_generators
@@ -24,6 +26,7 @@ from asbuilt.review.model import PullKey, Review, StackReview
 FORMAT = 1
 _MOST_BYTES = 1000 * 1024
 _UNREADABLE = "unreadable"  # in place of a head, so that no merged head counts as reviewed
+_ONLY_WHEN_SET = ("answered", "approvers", "since")
 log = logging.getLogger(__name__)
 
 
@@ -41,6 +44,7 @@ class _Content(BaseModel):
     repository: RepositoryId | None = None
     closed_at: float = 0.0
     merge_commit: str = ""
+    answered: tuple[int, ...] = ()
 
 
 class ReviewStore:
@@ -108,8 +112,8 @@ def encode(review: Review) -> dict[str, bytes]:
     fields = {name: getattr(review, name) for name in _Content.model_fields}
     entries = fields["entries"] = list(review.entries.values())
     while True:
-        content = {alias_generators.to_camel(name): value for name, value in fields.items()}
-        packed = zlib.compress(orjson.dumps(content, default=list))
+        content = {alias_generators.to_camel(name): value for name, value in _set(fields).items()}
+        packed = zlib.compress(orjson.dumps(content, _plain, orjson.OPT_PASSTHROUGH_DATACLASS))
         if len(packed) < _MOST_BYTES:
             return {"format": b"%d" % FORMAT, "index": orjson.dumps(index), "steps": packed}
         # Steps that are not kept count as not shown, which can only hold a merge.
@@ -117,6 +121,16 @@ def encode(review: Review) -> dict[str, bytes]:
         sizes = [len(orjson.dumps(each, default=list)) for each in entries]
         largest = sizes.index(max(sizes))
         entries[largest] = replace(entries[largest], shown={}, offered=None, outcome=None)
+
+
+def _plain(value: Any) -> object:
+    if dataclasses.is_dataclass(value):
+        return _set({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})
+    return list(value)
+
+
+def _set(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value or name not in _ONLY_WHEN_SET}
 
 
 def decode(secret: Manifest) -> Review | None:

@@ -21,6 +21,7 @@ from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
 from asbuilt.server.notify.job import NotifyJob
 from asbuilt.server.pulls import state as pull_state
+from asbuilt.server.pulls.commands import Commands
 from asbuilt.server.pulls.job import PullJob
 from asbuilt.server.pulls.members import Members
 from asbuilt.server.pulls.merge_queue import MergeQueue
@@ -120,7 +121,7 @@ class Controller:
             self.stacks, self.states, self._stack_inboxes, repositories, adapters.watches
         )
         self._wake_pulls = PullTriggers(
-            self._pull_inboxes, repositories, self.reviews, self._pull_index
+            self._pull_inboxes, repositories, self.reviews, self._pull_index, adapters.time_of_day
         )
         set_queue: Queue[StackId] = queues.create(
             "set",
@@ -254,8 +255,10 @@ class Controller:
         )
         replan = self._wake_stacks.request_replan
         outcomes = Outcomes(
-            self.stacks, self.states, repositories, reviews, use.metrics, replan, self._keepers
-        )
+            self.stacks, self.states, repositories, reviews, use.metrics, replan, self._keepers,
+            use.time_of_day,
+        )  # fmt: skip
+        commands = Commands(self.stacks, self.states, reviews, use.cluster, settings.cluster_name)
 
         def new_proposal() -> Proposal:
             timed = functools.partial(use.metrics.step, Step.PLAN)
@@ -264,6 +267,6 @@ class Controller:
         queue = MergeQueue(members, reviews, new_proposal, use.clock)
         return PullJob(
             self._pull_inboxes, repositories, self._polling, reviews, index, open_pulls, queue,
-            outcomes, self._wake_stacks, new_proposal, term, settings.cluster_name, use.clock,
-            use.time_of_day,
+            outcomes, commands, self._wake_stacks, new_proposal, term, settings.cluster_name,
+            use.clock, use.time_of_day,
         )  # fmt: skip

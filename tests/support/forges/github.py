@@ -130,7 +130,7 @@ class GitHub(StandIn):
 
     def _comment(self, comment):
         user = {"login": comment["user"]} if comment["user"] else None
-        return shaped("IssueComment", id=comment["id"], body=comment["body"], user=user)
+        return shaped("IssueComment", **comment | {"user": user})
 
     def _comments(self, request, number):
         return self.page(request, self.pulls[number].comments, self._comment)

@@ -133,9 +133,9 @@ class GitLab(StandIn):
         return self.page(request, pulls, self._request)
 
     def _note(self, note):
-        author = {"id": USERS[note["user"]]} if note["user"] else None
-        system = note.get("system", False)
-        return {"id": note["id"], "body": note["body"], "author": author, "system": system}
+        author = {"id": USERS[note["user"]], "username": note["user"]} if note["user"] else None
+        own = {key: note[key] for key in ("id", "body", "created_at", "updated_at")}
+        return own | {"author": author, "system": note.get("system", False)}
 
     def _notes(self, request, number):
         step = 1 if request.query.get("sort") == "asc" else -1

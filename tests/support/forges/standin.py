@@ -98,8 +98,12 @@ class StandIn(Server):
     def comment(self, number, body, user="dev"):
         comment = {"id": next(self.ids), "body": body, "user": user}
         self.pulls[number].comments.append(comment)
-        self.touch(number)
+        comment["created_at"] = comment["updated_at"] = self.touch(number)
         return comment
+
+    def edit_comment(self, comment, body):
+        pull, found = self.locate(comment["id"])
+        found |= {"body": body, "updated_at": self.touch(pull.number)}
 
     def comments(self, number):
         return [(each["user"], each["body"]) for each in self.pulls[number].comments]

@@ -10,6 +10,7 @@ from asbuilt.review.comment import Commenter
 from asbuilt.review.model import PullKey, Review
 from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
+from asbuilt.server.pulls.commands import Commands
 from asbuilt.server.pulls.merge_queue import MergeQueue
 from asbuilt.server.pulls.outcome import Outcomes
 from asbuilt.server.pulls.plan import OpenPulls
@@ -46,6 +47,7 @@ class PullJob:
         open_pulls: OpenPulls,
         merge_queue: MergeQueue,
         outcomes: Outcomes,
+        commands: Commands,
         stacks: StackTriggers,
         new_proposal: Callable[[], Proposal],
         term: Term,
@@ -58,6 +60,7 @@ class PullJob:
         self._open, self._outcomes, self._new_proposal = open_pulls, outcomes, new_proposal
         self._merge_queue, self._term, self._cluster_name = merge_queue, term, cluster_name
         self._clock, self._time_of_day = clock, time_of_day
+        self._commands = commands
         self._states: dict[PullKey, PullState] = {}
 
     def run(self, key: PullKey) -> float | None:
@@ -107,6 +110,9 @@ class PullJob:
             self._outcomes.close_removed(review, self._clock() - known_for)
         if repositories:
             self._outcomes.post(state)
+            if state.commands_due:
+                self._commands.answer(state)
+                state.commands_due = False
         review = self._reviews.get(key)
         if review.merge_commit:
             self._outcomes.remind(review)
@@ -169,6 +175,8 @@ def _receive(state: PullState, messages: Iterable[Message]) -> None:
     for message in messages:
         if isinstance(message, Told):
             state.told.append(message)
+        elif message is Recheck.COMMANDS:
+            state.commands_due = True
         elif (own := state.open) is None:
             continue
         elif isinstance(message, Replan) and message.only_pods:

@@ -21,6 +21,7 @@ from asbuilt.server.pulls.state import PullState
 from asbuilt.server.reconcile.keepers import Keepers
 from asbuilt.server.reconcile.state import StackStates
 from asbuilt.server.repositories.registry import Repositories
+from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.targets.stacks import StackIndex
 
 KEPT_SECONDS = 90 * 24 * 3600.0  # for a review that may be needed again, as after a reopening
@@ -36,8 +37,9 @@ class Outcomes:
         metrics: Metrics,
         request_replan: Callable[[StackId], None],
         keepers: Keepers,
+        time_of_day: Clock,
     ) -> None:
-        self._keepers = keepers
+        self._keepers, self._time_of_day = keepers, time_of_day
         self._stacks, self._states, self._repositories = stacks, states, repositories
         self._reviews, self._metrics, self._request_replan = reviews, metrics, request_replan
 
@@ -47,7 +49,7 @@ class Outcomes:
         for outcome, done in state.told:
             entry = review.entries.get(outcome.stack, StackReview())
             if not shows(entry.shown, Event.REMOVED):
-                review = review.with_outcome(outcome, done=done)
+                review = review.with_outcome(self._with_approvers(outcome), done=done)
         for name, entry in review.entries.items():
             stack, life = self._stacks.own(name), Life.of(entry.shown)
             if life and life.event is Event.REMOVED:
@@ -59,7 +61,7 @@ class Outcomes:
                 review = review.with_outcome(untold, done=True)
             elif stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
                 is_last = stack.spec.apply is ApplyMode.NEVER and not stack.spec.expand
-                review = review.with_outcome(unsaid, done=is_last)
+                review = review.with_outcome(self._with_approvers(unsaid), done=is_last)
         self._reviews.put(review)
         state.told = []
 
@@ -124,12 +126,18 @@ class Outcomes:
             return True
         return any(self._is_ahead(each, review) for each in stacks)
 
+    def _with_approvers(self, outcome: Outcome) -> Outcome:
+        stack = self._stacks.own(outcome.stack) if outcome.waits else None
+        approvers = stack.spec.approvers if stack and not isinstance(stack.parsed, str) else None
+        since = (outcome.since or self._time_of_day()) if approvers else 0.0
+        return replace(outcome, approvers=tuple(approvers or ()), since=since)
+
     def _with_removal(self, review: Review, name: StackId, life: Life) -> Review:
         stack, state, commit = self._stacks.get(name), self._states.get(name), review.merge_commit
         stays = bool(stack and self._keepers.will_stay(stack, commit, life))
         verdict = state.verdict if state else None
         outcome, done = removals.told_of(name, stack, verdict, commit, stays=stays)
-        return review.with_outcome(outcome, done=done)
+        return review.with_outcome(self._with_approvers(outcome), done=done)
 
     def _follows_another(self, stack: StackResource, review: Review) -> bool:
         """Then it never passes this merge, and would never report on it."""

@@ -32,6 +32,7 @@ class Told(NamedTuple):
 class Recheck(Enum):
     COMMENT = auto()  # someone may have edited or deleted it
     FAILURES = auto()  # what could not be planned may work now
+    COMMANDS = auto()  # someone may have approved in a comment
 
 
 Message = Replan | Told | Recheck
@@ -64,6 +65,7 @@ class PullState:
     told: list[Told] = field(default_factory=list)  # and not stored yet
     posted: dict[StackId, Outcome] = field(default_factory=dict)
     retries: Backoff = field(default_factory=lambda: Backoff(1))
+    commands_due: bool = False
 
 
 class PullIndex:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from asbuilt.api.freeze import Freeze
 from asbuilt.api.reasons import ReadyReason
@@ -16,6 +17,7 @@ from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Fetched, Listed, Repository
 from asbuilt.server.runtime.inbox import Inboxes
+from asbuilt.server.runtime.queue import Clock
 
 _BURST_SECONDS = 0.1
 _SETTLE_SECONDS = 1.0  # the Stack itself goes first
@@ -28,14 +30,17 @@ class PullTriggers:
         repositories: Repositories,
         reviews: ReviewStore,
         index: PullIndex,
+        time_of_day: Clock,
     ) -> None:
         self._inboxes, self._repositories = inboxes, repositories
-        self._reviews, self._index = reviews, index
+        self._reviews, self._index, self._time_of_day = reviews, index, time_of_day
 
     def post(self, key: PullKey, message: Message) -> None:
         self._inboxes.post(key, message, after=_SETTLE_SECONDS)
 
     def tell(self, key: PullKey, outcome: Outcome, done: bool) -> None:
+        if outcome.waits:  # dated here, before the Stack's status shows its digest to anyone
+            outcome = replace(outcome, since=self._time_of_day())
         self._inboxes.post(key, Told(outcome, done))
 
     def request_replan(self, stack: StackId, *, only_pods: bool = False) -> None:
@@ -106,6 +111,9 @@ class PullTriggers:
             moved |= self._reviews.of_project(repository.project).keys()
         for number in sorted(moved):
             self._inboxes.post(PullKey(repository.project, number))
+        for review in self._reviews.of_project(repository.project).values():
+            if any(each.outcome and each.outcome.approvers for each in review.entries.values()):
+                self._inboxes.post(review.key, Recheck.COMMANDS)
 
     def sweep(self) -> None:
         """So that reviews which nobody needs any more are let go."""

@@ -191,7 +191,7 @@ class _Case:
             due = self.now >= state.heals.until
             repairing = replace(left.state, repairing=due)
             left = replace(left, state=repairing.replanning(max(self.now, state.heals.until)))
-        return replace(left, news=News(Stage.DELAYED, self.reviews, (state.closed,)))
+        return replace(left, news=News(Stage.DELAYED, self.reviews, (state.closed,), plan.digest))
 
     def _repair(self) -> Decision:
         """For a plan of the applied commit. It must not undo a part of the change that waits."""
