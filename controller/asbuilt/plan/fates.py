@@ -72,7 +72,7 @@ class Hold(NamedTuple):
 
 def held_back(workload: Manifest, instance: Instance | None = None) -> Hold | None:
     """What keeps a new template from this pod (or from all pods), if anything does."""
-    spec = workload["spec"]
+    spec = workload.get("spec") or {}
     if spec.get("paused"):
         return Hold("spec.paused", "the Deployment is paused")
     if strategy(workload) == "OnDelete":

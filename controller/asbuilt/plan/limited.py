@@ -24,6 +24,7 @@ from asbuilt.plan.any_revision import AnyRevision
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.gather import LiveObjects
+from asbuilt.plan.shapes import WellTyped
 from asbuilt.plan.stored_forms import as_stored
 from asbuilt.plan.work import ComponentWork, PlanOptions
 from asbuilt.record.model import ALL_CONTENT, Entry, Provenance, Record
@@ -41,7 +42,8 @@ class Start(NamedTuple):
 
 
 def start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptions) -> Start:
-    rules = options.rules or Rules()
+    rules, head = options.rules or Rules(), WellTyped(head)
+    options = replace(options, baseline=options.baseline and WellTyped(options.baseline))
     if options.merged and not options.deployer:
         options = replace(options, baseline=options.baseline or head)
     if rules.tool is Tool.OTHER:
