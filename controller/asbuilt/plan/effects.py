@@ -65,13 +65,14 @@ def assess(
     others = list(readers.assess(cluster, reader, configs, covered))
     bystanders = [each for each in others if isinstance(each, WorkloadChange)]
 
+    ending = impact.uids(Fate.RESTARTED, Fate.REMOVED)
     spared = removals.spare_what_is_used(
-        going, steps.values(), reader.in_namespace, impact.uids(Fate.RESTARTED, Fate.REMOVED)
+        going, steps.values(), reader.in_namespace, ending, foreign=foreign
     )
     # What gives way to a name that is known after apply goes with its pods, if they do.
     unnamed = {_stem(ref) for ref, step in steps.items() if _NAME in step.item.unknown}
     going = [
-        asked if foreign or _stem(asked.entry.ref) in unnamed else each
+        asked if _stem(asked.entry.ref) in unnamed else each
         for asked, each in zip(going, spared, strict=True)
     ]
     claims = storage.assess(

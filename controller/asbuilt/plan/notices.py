@@ -172,7 +172,8 @@ def _drawn_again(intent: Intent, entry: Entry | None) -> Iterator[Notice]:
 def _left_behind(intent: Intent, preview: Preview, recorded: Manifest) -> Iterator[Notice]:
     for path in changed_paths(recorded, intent.own):
         dropped = fieldpath.get(intent.item.manifest, path) is MISSING
-        if dropped and path not in intent.left_alone:
+        stays = fieldpath.get(preview.result, path) == fieldpath.get(preview.live, path)
+        if dropped and stays and path not in intent.left_alone:
             manager = ownership.manager_of(preview.result, path)
             if manager not in ("", marks.MANAGER):
                 yield Notice(

@@ -163,8 +163,13 @@ def spare_what_is_used(
     steps: Iterable[Step],
     pods_in: Callable[[str], Iterable[Instance]],
     going: Collection[str],
+    *,
+    foreign: bool = False,
 ) -> list[Removal]:
-    """Keep what pods will still use after the apply: those that stay, and those that start."""
+    """Keep what pods will still use after the apply: those that stay, and those that start.
+
+    Another tool deletes it all the same, so with `foreign` there is only a warning.
+    """
     removals = list(removals)
     namespaces = {
         each.entry.ref.namespace
@@ -186,6 +191,9 @@ def spare_what_is_used(
         ref = removal.entry.ref
         if removal.action is not Action.DELETE or ref not in users:
             return removal
+        if foreign:
+            message = f"{ref} is deleted while {users[ref]} uses it, so new pods may not start"
+            return replace(removal, notices=(*removal.notices, Notice("deleted-in-use", message)))
         message = f"{ref} left the blueprint, and stays for as long as {users[ref]} uses it"
         return Removal(removal.entry, removal.live, notices=(Notice("still-in-use", message),))
 

@@ -15,6 +15,7 @@ from asbuilt.plan import losses, removals, replacements
 from asbuilt.plan.losses import Cause, Doom
 from asbuilt.plan.model import Action, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
+from asbuilt.plan.unread_pods import may_run_pods
 
 
 @dataclass
@@ -129,9 +130,12 @@ def _unseen(storage: Storage, live: Manifest, step: Step | None) -> None:
                 "may not list its claims to keep them. Allow it to list and patch claims"
             )
             storage.errors.append(Problem(message, step.item.origin))
-    elif replacements.claim_templates(live) or ref.type in (CRD, NAMESPACE) or not ref.built_in:
-        message = f"claims that belong to {ref} may be deleted with it: they cannot be listed"
+        return
+    message = f"claims that belong to {ref} may be deleted with it: they cannot be listed"
+    if (owns_claims and replacements.claim_templates(live)) or ref.type in (CRD, NAMESPACE):
         storage.notices.append(Notice("data-loss", message))
+    elif replacements.claim_templates(live) or (not ref.built_in and may_run_pods(ref)):
+        storage.notices.append(Notice("risk-unchecked", message))  # nothing says that it has any
 
 
 def _scope(ref: ObjectRef) -> str:

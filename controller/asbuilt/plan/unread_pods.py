@@ -19,6 +19,11 @@ _WITHOUT_PODS = frozenset({
 })  # fmt: skip
 
 
+def may_run_pods(ref: ObjectRef) -> bool:
+    known_not_to = ref.type in DEPLOYERS or {ref.group, ref.kind} & _WITHOUT_PODS
+    return may_own_pods(ref) and not known_not_to
+
+
 class AssumingReader(Reader):
     """`unseen.py` takes the assumed pods out of the plan again."""
 
@@ -45,7 +50,7 @@ class AssumingReader(Reader):
 
     def _of_unread(self, owner: Manifest) -> list[Instance]:
         ref = ObjectRef.of(owner)
-        if not may_own_pods(ref) or ref.type in DEPLOYERS or {ref.group, ref.kind} & _WITHOUT_PODS:
+        if not may_run_pods(ref):
             return []
         if not ref.built_in and (seen := self._seen_in(ref.namespace)) is not None:
             # An owner reference names the owner, whether or not that can be read.
