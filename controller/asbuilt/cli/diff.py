@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asbuilt.cli.access import NEEDS_RIGHTS, Offline, ReadOnly, access_level, connect, naming_rights
-from asbuilt.cli.expand import Flags, baseline_of, expansion_of, show_all
+from asbuilt.cli.expand import Flags, baseline_of, expansion_of, minding_a_move, show_all
 from asbuilt.cli.options import (
     Base,
     BlueprintPath,
@@ -111,13 +111,17 @@ def diff(
         cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm,
         target_namespace,
     )  # fmt: skip
-    options = PlanOptions(cluster_name, revision_of(path), full, access=access)
+    # Deployers and given files can be anywhere in the repository.
+    revision = revision_of(renderer.source.root if expand or base else path)
+    options = PlanOptions(cluster_name, revision, full, access=access)
     if expand:
         raise typer.Exit(_diff_expanded(cluster, renderer, flags, options, output))
     if base is not None:
         options = replace(options, baseline=baseline_of(renderer, base), rules=Rules())
     with naming_rights(access):
         plan = make_plan(cluster, stack_id, renderer, options).plan
+    if plan.foreign or access.limited:  # otherwise the record tells what runs
+        [plan] = minding_a_move([plan], plan, renderer.source, base)
     show(with_unfollowed_stacks(plan), output)
     if plan.errors:
         raise cannot_apply(plan)
@@ -137,6 +141,7 @@ def _diff_expanded(
     expansion = expansion_of(renderer, flags, cluster)
     plans = [plan for plan, _ in plan_expanded(cluster, expansion, options)]
     blank = Plan(options.cluster_name, renderer.stack, options.revision, access=options.access)
+    plans = minding_a_move(plans, blank, renderer.source, flags.base)
     show_all(plans, expansion, view, blank)
     said = (each.message for plan in plans for each in plan.warnings)
     if not options.access.limited and any("is forbidden: User" in each for each in said):

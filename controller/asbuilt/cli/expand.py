@@ -97,6 +97,21 @@ def baseline_of(renderer: "Renderer", base: str) -> "Renderable":
     return Renderer(old, renderer.stack, inputs, context.facts, context.options)
 
 
+def minding_a_move(
+    plans: Sequence["Plan"], blank: "Plan", source: "Source", base: str | None
+) -> "list[Plan]":
+    """For a path that the base lacks."""
+    from asbuilt.git.worktree import Worktree
+    from asbuilt.plan import new_path
+
+    git = Worktree(source.root)
+    if base is None or git.has(commit := git.commit(base), source.path):
+        return list(plans)
+    changed = git.changed(commit)
+    left = new_path.left_for(source.path, changed, lambda n: not os.path.lexists(source.root / n))
+    return new_path.in_doubt(plans, blank, source.path, left) if left else list(plans)
+
+
 def _head_source(source: "Source") -> "Source":
     """The tools deploy commits, which have no ignored file and no empty folder."""
     from asbuilt.git.committable import committable

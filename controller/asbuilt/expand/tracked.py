@@ -113,7 +113,8 @@ class ExpandingPlanner(StackPlanner):
             cluster.discovery.forget()  # it may only have missed a new API
         if stack.definition.verify_images:
             parts = [(self._with_image_warnings(cluster, plan), work) for plan, work in parts]
-        return combined(name, stack.definition.id, parts, rendering)
+        whole = combined(name, stack.definition.id, parts, rendering)
+        return replace(whole, elsewhere=len(expansion.elsewhere))
 
     def _progress(self, stack: Prepared, clone: Clone, rendering: _Expanded, base: str) -> Progress:
         cluster = self._access.cluster(stack.definition.target)

@@ -19,6 +19,9 @@ class Worktree:
         """Empty if there is none of this name."""
         return self._ask("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
 
+    def has(self, commit: str, path: str) -> bool:
+        return bool(self._ask("rev-parse", "--verify", "-q", f"{commit}:./{path}"))
+
     def is_dirty(self) -> bool:
         return bool(self._ask("status", "--porcelain"))
 

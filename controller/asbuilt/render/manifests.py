@@ -99,6 +99,8 @@ def _files(tree: Tree, paths: Iterable[Path], blueprint: Path | None) -> dict[Pa
                 way_out = f"point at {tree.name(file.parent)} itself"
                 if name in _OTHER_TOOLS:
                     way_out += f", or make it a {_OTHER_TOOLS[name]} component in blueprint.yaml"
+                if name in KUSTOMIZATIONS:
+                    way_out += ". If Flux deploys the folder, add `--expand`"
                 message = f"this folder cannot be read as plain manifests; {way_out}"
                 raise InputError(Problem(message, Origin(tree.name(file))))
             if file != blueprint:

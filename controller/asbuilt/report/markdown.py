@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from asbuilt.core.access import AccessLevel
 from asbuilt.report import blocks, folds, impact, layout, stack_table, view
 from asbuilt.report.escape import code, prose
 from asbuilt.report.layout import Run, size
@@ -42,9 +43,8 @@ def summary(sections: Sequence[Section]) -> str:
 def comment(sections: Sequence[Section], cluster: str, limit: int = DEFAULT_LIMIT) -> str:
     """At most `limit` bytes, of which some are left for the outcomes after the merge."""
     if not sections:
-        return (
-            f"{marker(cluster)}\n\nThis no longer affects any stack on cluster {code(cluster)}.\n"
-        )
+        where = "" if cluster == AccessLevel.OFFLINE else f" on cluster {code(cluster)}"
+        return f"{marker(cluster)}\n\nThis no longer affects any stack{where}.\n"
     report = view.report(sections, cluster)
     basis = ": ".join(filter(None, (words(report.basis), report.counts)))
     title = f"{words(report.subject)}: {prose(report.verdict)}"

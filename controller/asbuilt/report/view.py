@@ -90,7 +90,7 @@ def _subject(sections: Sequence[Section], clusters: set[str]) -> Words:
         words = (Name(sections[0].title), *((" (", Message(remark), ")") if remark else ()))
     if len(clusters) > 1:
         return (*words, f" on {len(clusters):,} clusters")
-    offline = any(each.plan and each.plan.access is AccessLevel.OFFLINE for each in sections)
+    offline = all(not each.plan or each.plan.access is AccessLevel.OFFLINE for each in sections)
     name = "" if offline and clusters == {AccessLevel.OFFLINE} else min(clusters)
     return (*words, " on cluster ", Name(name)) if name else words
 

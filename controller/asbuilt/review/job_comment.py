@@ -75,9 +75,11 @@ class JobCommenter(CommentWriter):
         return Posted(pull, plan, body, url)
 
     def _body(self, plan: JobPlan) -> str:
-        room = self._forge.comment_limit - size(self._marker + self._signature)
+        note = f"\n> The effect is {plan.left_out}.\n" if plan.left_out else ""
+        end = note + self._signature
+        room = self._forge.comment_limit - size(self._marker + end)
         text = markdown.comment(plan.sections, self._cluster, room)
-        return self._marker + text.removeprefix(markdown.marker(self._cluster)) + self._signature
+        return self._marker + text.removeprefix(markdown.marker(self._cluster)) + end
 
     def _put_among_others(self, body: str) -> str:
         try:

@@ -9,14 +9,14 @@ from pathlib import Path
 from asbuilt.core.errors import InputError
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.objects import SECRET, Manifest, ObjectRef, StackId
-from asbuilt.forge.model import PullRequest
+from asbuilt.forge.model import PullRequest, State
 from asbuilt.git.job_clone import JobClone
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.facts import cluster_facts
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.source import BLUEPRINTS
 from asbuilt.report.markdown import Section
-from asbuilt.review import status
+from asbuilt.review import job_path, status
 from asbuilt.review.affected import Candidate, Merge
 from asbuilt.review.named_hosts import named_hosts
 from asbuilt.review.proposal import Proposal
@@ -34,6 +34,7 @@ _READS_ANYTHING = Rendering("", "", "", FilesRead(folders=frozenset({"."})))
 class JobPlan:
     sections: tuple[Section, ...]  # none if the pull request does not affect the stack
     conclusion: Conclusion
+    left_out: str = ""  # the deployers that were not followed, where no section says so
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,14 +59,40 @@ class JobPlanner:
         merge = Merge.of(clone, base, pull)
         if merge.landed:
             return JobPlan((), status.LANDED)
+        pull = replace(pull, base=self.base or pull.base)
         rendering = _READS_ANYTHING if merge.conflict else None
-        candidate = Candidate(definition, clone, merge, rendering=rendering)
+        was = self._at_base(definition, base, pull.head)
+        candidate = Candidate(definition, clone, merge, rendering=rendering, was=was)
         affected = {definition.id: candidate} if candidate.may_be_affected else {}
         planner = self.planner_for(named_hosts(clone, base))
         proposal = Proposal(planner, _alone, lambda _: self.around(), retries=False)
-        previews = proposal.previews(replace(pull, base=self.base or pull.base), affected)
+        previews = [
+            replace(each, section=job_path.explained(each.section, candidate, pull, planner))
+            for each in proposal.previews(pull, affected)
+        ]
         conclusion = status.conclude(previews, "", touched=candidate.is_surely_touched)
-        return JobPlan(tuple(each.section for each in previews if each.section), conclusion)
+        left_out = "".join(each.left_out for each in previews)
+        if left_out and conclusion.state is State.SUCCESS:
+            conclusion = conclusion._replace(words=f"{left_out}; otherwise, {conclusion.words}")
+        sections = tuple(each.section for each in previews if each.section)
+        return JobPlan(sections, conclusion, left_out)
+
+    def _at_base(self, definition: StackDefinition, base: str, head: str) -> StackDefinition | None:
+        """Without the input and values files that the pull request adds. None if it adds none."""
+
+        def is_added(file: str | Path) -> bool:
+            whole = self.root / file[1:] if isinstance(file, str) else Path(os.path.abspath(file))  # noqa: PTH100
+            if not whole.is_relative_to(self.root):
+                return False
+            inside = whole.relative_to(self.root).as_posix()
+            return self.clone.has(head, inside) and not self.clone.has(base, inside)
+
+        pairs = zip(self.definition.input_files, definition.input_files, strict=True)
+        inputs = tuple(placed for given, placed in pairs if not is_added(given))
+        values = [each for each in definition.helm.files if not is_added(each)]
+        if inputs == definition.input_files and values == list(definition.helm.files):
+            return None
+        return replace(definition, input_files=inputs, helm=replace(definition.helm, files=values))
 
     def _input_file(self, file: str | Path, commits: Iterable[str]) -> str | Path:
         """One that is in Git is read at each commit. Any other is the job's own."""

@@ -10,6 +10,7 @@ from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
 from asbuilt.plan.model import Plan
 from asbuilt.plan.unknowns import with_unfollowed_stacks, with_unknown
+from asbuilt.report.impact import plural
 from asbuilt.report.section import Obstacle, Section
 from asbuilt.review.affected import Candidate
 from asbuilt.review.family import Finding
@@ -20,6 +21,8 @@ from asbuilt.stacks.cluster_id import ClusterAwayError
 from asbuilt.stacks.definition import StackDefinition, Target
 from asbuilt.stacks.failures import describe, is_terminal
 from asbuilt.stacks.planner import StackPlanner
+
+_UNFOLLOWED = "not known for what Flux or Argo CD deploys from here, without --expand"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Preview:
     final: bool = True  # planning again is of no use unless something changes
     only_maybe: bool = False  # its cluster is away, and nobody knows which files it reads
     life: Life | None = None
+    left_out: str = ""  # the deployers that were not followed, where no section says so
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +70,7 @@ class Previewer:
         if candidate.obstacle:
             return failed(candidate.obstacle, unknown=True)
         try:
-            section = self._section(pull, candidate, blank.answers)
+            section, left_out = self._section(pull, candidate, blank.answers)
         except Exception as error:
             why, own_files = describe(error), isinstance(error, InputError)
             if isinstance(error, ClusterAwayError) and not candidate.is_surely_touched:
@@ -81,13 +85,16 @@ class Previewer:
         # A deployer can be unknown only for now, as when its chart's repository is away.
         plan = section.plan if section and candidate.definition.expand else None
         final = not ((plan and plan.unknown) or (section and section.problems))
-        return replace(blank, section=section, final=final)
+        return replace(blank, section=section, final=final, left_out=left_out)
 
-    def _section(self, pull: PullRequest, stack: Candidate, answers: Answers) -> Section | None:
+    def _section(
+        self, pull: PullRequest, stack: Candidate, answers: Answers
+    ) -> tuple[Section | None, str]:
+        """With what it leaves out."""
         definition, clone, merge = stack.definition, stack.clone, stack.merge
         event = stack.life and stack.life.event
         if event is Event.REMOVED:
-            return self._removal(pull, stack, answers)
+            return self._removal(pull, stack, answers), ""
         is_applied = stack.applied and not definition.expand and clone.find(stack.applied)
         deployed = stack.applied if is_applied else merge.base
         # Placeholders for other Secrets would look like the deployed ones.
@@ -108,13 +115,15 @@ class Previewer:
         if definition.expand:  # what is the same at the base has not even been planned
             parts = tuple(each for each in found.parts if each.deployer or _is_news(each))
             section = Section(definition.id, plan, (), pull.head, pull.base, parts)
-            return section if parts else None
+            away = f"not known for {plural(found.elsewhere, 'deployer')} with another --destination"
+            return section if parts else None, away if found.elsewhere else ""
+        unfollowed = _UNFOLLOWED if any(n.code == "not-expanded" for n in plan.warnings) else ""
         if not (event is Event.ADDED or _is_news(plan)):
-            return None
+            return None, unfollowed
         if not (stack.is_surely_touched or found.rendering.files.touches(merge.paths)):
-            return None  # what differs is the stack's own backlog
+            return None, unfollowed  # what differs is the stack's own backlog
         plan = plan if stack.stack else with_unfollowed_stacks(plan)
-        return Section(definition.id, plan, (), pull.head, pull.base)
+        return Section(definition.id, plan, (), pull.head, pull.base), ""
 
     def _removal(self, pull: PullRequest, candidate: Candidate, answers: Answers) -> Section:
         stack = candidate.stack

@@ -36,6 +36,7 @@ class StackPlan:
     parts: tuple[Plan, ...] = ()
     progress_since: Callable[[str], Progress] | None = field(default=None, repr=False)
     takes_from: frozenset[str] = frozenset()  # the stacks that mark `contested`
+    elsewhere: int = 0  # with `expand`: the deployers for other clusters, which are not planned
 
     @classmethod
     def of(cls, planned: Planned, rendering: Rendering) -> Self:

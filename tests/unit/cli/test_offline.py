@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from yaml import dump
+from yaml import dump, safe_load
 
 from tests.support import manifests as m
 from tests.support.deployers import HERE, application, flux_object, kustomization
@@ -33,8 +33,8 @@ def diff(asbuilt, tmp_path):
     repository.git("remote", "add", "origin", HERE)
 
     def push(files):
-        texts = {f"app/{n}": t if isinstance(t, str) else json.dumps(t) for n, t in files.items()}
-        return repository.push(texts)
+        texts = {n: json.dumps(t) if isinstance(t, dict) else t for n, t in files.items()}
+        return repository.push({f"app/{name}": text for name, text in texts.items()})
 
     def run(base, head, *flags, path="", code=None):
         commit = push(base)
@@ -135,6 +135,64 @@ def test_claims_that_go_with_a_scale_down_are_named(diff):
     plan = diff(listed(base), listed(m.edited(base, {"spec.replicas": 2})), "-o", "json").json()
     [warning] = plan["warnings"]
     assert (warning["code"], "data-web-2" in warning["message"]) == ("data-loss", True)
+
+
+def codes(plan):
+    return [each["code"] for each in plan["warnings"]]
+
+
+@pytest.mark.parametrize(
+    ("gone", "expected"),
+    [
+        (safe_load(application("shop", "app/shop", "shop")), ["not-expanded"]),
+        (m.widget("cert-manager.io"), []),
+        (m.widget("a.example"), ["risk-unchecked"]),
+    ],
+    ids=["a deployer", "a kind without pods", "an operator's"],
+)
+def test_a_deleted_custom_resource_is_not_guessed_to_lose_data(diff, gone, expected):
+    plan = diff(listed(gone, m.config_map()), listed(m.config_map()), "-o", "json").json()
+    assert (plan["risks"], codes(plan)) == ([], expected)
+
+
+@pytest.mark.parametrize(("head", "expected"), [(CONFIGURED, ["deleted-in-use"]), (WEB, [])])
+def test_configuration_that_is_deleted_under_its_reader(diff, head, expected):
+    plan = diff(listed(CONFIGURED, m.config_map()), listed(head), "-o", "json").json()
+    assert "delete" in [each["action"] for each in plan["objects"]]
+    assert codes(plan) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "words"),
+    [
+        ("spec.replicas", "2", "spec.replicas must be a whole number"),
+        (f"{m.POD_SPEC}.volumes", [None], "volumes[0] must be a mapping"),
+        ("spec.paused", "no", "spec.paused must be true or false"),
+        ("spec.selector", "web", "spec.selector must be a mapping"),
+        (f"{m.CONTAINER}.env", {"A": "hush"}, "containers[0].env must be a list"),
+        (f"{m.CONTAINER}.image", {"tag": "hush"}, "containers[0].image must be a single value"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named(diff, path, value, words):
+    broken = listed(m.edited(WEB, {path: value}))
+    result = diff(listed(WEB), broken, code=2)
+    assert "app/all.json:1:" in result.err
+    assert words in result.err
+    assert "hush" not in result.text
+    assert "base-unknown" in codes(diff(broken, listed(WEB), "-o", "json", code=1).json())
+
+
+@pytest.mark.parametrize("flags", [[], ["--expand"]])
+@pytest.mark.parametrize("moved", [True, False])
+def test_a_new_path_that_may_have_moved_is_unknown(diff, tools, flags, moved):
+    head = {"new/web.yaml": WEB} | ({"old/web.yaml": None} if moved else {})
+    shown = diff({"old/web.yaml": WEB}, head, *flags, path="new", code=1).out
+    assert ("its path may have moved" in shown) == moved
+
+
+def test_a_flux_folder_names_the_flag_that_reads_it(diff):
+    files = {"apps.yaml": kustomization("apps", "apps"), "flux-system/kustomization.yaml": "{}"}
+    assert "add `--expand`" in diff(files, {}, code=2).err
 
 
 def test_a_chart_and_a_kustomization(diff, tools):
