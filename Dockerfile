@@ -6,10 +6,10 @@ COPY pyproject.toml README.md ./
 COPY controller controller
 RUN python -m venv /opt/asbuilt && /opt/asbuilt/bin/pip install --no-cache-dir .
 
-# The same Helm and Kustomize as the tests use.
+# The same Helm, Kustomize and SOPS as the tests use.
 RUN pip install --no-cache-dir '.[sandbox]' \
     && tools=$(python -c 'from asbuilt.sandbox.programs import CLIENTS, fetch; print(fetch(CLIENTS))') \
-    && cp --dereference "$tools/helm" "$tools/kustomize" /opt/asbuilt/bin/
+    && cp --dereference "$tools/helm" "$tools/kustomize" "$tools/sops" /opt/asbuilt/bin/
 
 FROM ${PYTHON_IMAGE}
 # ssh refuses to run for a user that does not exist, and tini reaps Git's orphaned helpers.

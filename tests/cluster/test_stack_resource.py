@@ -28,6 +28,7 @@ EVERY_FIELD = {
     "inputs": {"webSize": 5, "nested": {"any": [1, "thing"]}},
     "inputsFrom": [{"secretRef": {"name": "shop-inputs"}}],
     "helm": {"valuesFiles": ["prod.yaml"], "values": {"a": {"b": None}}, "releaseName": "web"},
+    "decryption": {"sops": {"secretRef": {"name": "sops-keys"}}},
     "serviceAccountName": "deployer",
     "dependsOn": [{"name": "ingress", "namespace": "infra"}],
     "apply": "manual",

@@ -212,6 +212,28 @@ spec:
                     description: "Default: the Stack's name."
                 type: object
                 description: For a chart that has no blueprint.
+              decryption:
+                properties:
+                  sops:
+                    properties:
+                      secretRef:
+                        properties:
+                          name:
+                            description: A Secret in the Stack's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: Private keys, named *.agekey or *.asc.
+                    required:
+                    - secretRef
+                    type: object
+                required:
+                - sops
+                type: object
+                description: The only keys with which encrypted files are opened.
               serviceAccountName:
                 default: asbuilt
                 description: Everything is read and changed as this account, which must exist.

@@ -158,6 +158,14 @@ class Receiver(Model):
     )
 
 
+class Sops(Model):
+    secret_ref: SecretRef = Field(description="Private keys, named *.agekey or *.asc.")
+
+
+class Decryption(Model):
+    sops: Sops
+
+
 class Dependency(Model):
     name: Name
     namespace: Name | None = Field(default=None, description="Default: this Stack's.")
@@ -186,6 +194,9 @@ class StackSpec(Model):
     inputs: dict[str, Any] = Field(default_factory=dict, description="These win over all others.")
     inputs_from: list[InputSource] = Field(default_factory=list, description="These beat files.")
     helm: Helm | None = Field(default=None, description="For a chart that has no blueprint.")
+    decryption: Decryption | None = Field(
+        default=None, description="The only keys with which encrypted files are opened."
+    )
     service_account_name: Name = Field(
         "asbuilt", description="Everything is read and changed as this account, which must exist."
     )

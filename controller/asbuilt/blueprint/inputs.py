@@ -28,12 +28,14 @@ class Given:
     origin: Origin
     name_origin: Origin
     from_secret: bool = False
+    encrypted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Resolved:
     value: Json = field(repr=False)
     sensitive: bool
+    encrypted: bool = False  # so it comes from Git, and may differ between two commits
 
 
 def resolve(
@@ -51,7 +53,8 @@ def resolve(
         elif declaration := declared[item.name]:
             try:
                 value = _converted(item.value, declaration.type)
-                found[item.name] = Resolved(value, declaration.sensitive or item.from_secret)
+                sensitive = declaration.sensitive or item.from_secret or item.encrypted
+                found[item.name] = Resolved(value, sensitive, item.encrypted)
             except ValueError as error:
                 problems.add(f"the input {item.name} {error}", item.origin)
                 found[item.name] = None

@@ -74,7 +74,7 @@ def read_map(data: bytes, file: str, problems: Problems) -> Document:
         raise InputError(Problem(message, document.origin))
     document.value = document.value or {}
     if "sops" in document.value:
-        message = "this file has a sops key, and asbuilt cannot decrypt; use a Secret's inputs"
+        message = "this file has a sops key, but only an input file that sops wrote is decrypted"
         raise InputError(Problem(message, document.place(("sops",), key=True)))
     for location, origin in document.duplicates:
         problems.add(f"{fieldpath.show(location)} is given twice; remove one", origin)

@@ -2,10 +2,14 @@
 
 import hashlib
 import hmac
+import os
 
 import orjson
 
 from asbuilt.core.objects import Json
+
+# In place of a stack's key, to tell secrets apart within one process.
+PROCESS_KEY = os.urandom(32)
 
 
 def canonical(value: Json) -> bytes:

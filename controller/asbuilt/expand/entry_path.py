@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from asbuilt.core.errors import Notice, Origin
@@ -19,6 +20,7 @@ from asbuilt.render.desired import Desired, Outputs, Renderable, Revisions
 from asbuilt.render.draft import Draft, Rendering
 from asbuilt.render.loaders import Drafter, open_drafter
 from asbuilt.render.renderer import Renderer
+from asbuilt.render.sops.files import Encrypted
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Source, Tree
 from asbuilt.render.walk import walk
 
@@ -31,8 +33,8 @@ def rendered(checkout: Checkout, settings: Settings, *, may_lack: bool = False) 
     def drafter(context: Context) -> Drafter:
         path = context.tree.find(context.tree.root, source.path.strip("/"))
         if _only_flux_reads(context.tree, path):
-            return renders.Fixed(_as_flux_builds(context, path))
-        return open_drafter(context, source.path, settings.inputs)
+            return renders.Fixed(encrypted.decrypting(context, partial(_as_flux_builds, path=path)))
+        return open_drafter(context, source.path, settings.inputs, observed=True)
 
     return renders.render(source, settings.stack, None, drafter, settings)
 
@@ -57,7 +59,7 @@ def _only_flux_reads(tree: Tree, path: Path) -> bool:
 
     return any(
         (file.name in KUSTOMIZATIONS and not own)
-        or encrypted.is_encrypted(scratch.read(file, pointers=True))
+        or Encrypted.of(scratch.read(file, pointers=True), file.name)
         for _, file in walk(scratch, path, skip)
     )
 
@@ -70,13 +72,12 @@ def _as_flux_builds(context: Context, path: Path) -> Draft:
     )
     warnings: list[Notice] = []
     contents = Contents(context.tree, Filter(context.tree).holds)
-    main, other = built(context, contents, spec, Origin(name), warnings)
+    main = built(context, contents, spec, Origin(name), warnings)
     return Draft(
         "main",
         Origin(name),
         context.namespace,
         Rendering(main),
-        guessed=Rendering(other) if other != main else None,
         warnings=tuple(dict.fromkeys(warnings)),
     )
 

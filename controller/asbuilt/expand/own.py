@@ -46,7 +46,7 @@ def follow_stack(deployer: Deployer, scope: Scope) -> Recipe:
         )
         values = {key: text for each in secrets for key, text in each.known.items()}
         own = replace(context, tree=repository.tree(context), options=options)
-        return open_drafter(own, definition.path, definition.inputs_with(values))
+        return open_drafter(own, definition.path, definition.inputs_with(values), observed=True)
 
     def draft(*_: object) -> Draft:
         raise InputError("a value that is sensitive or not known yet reaches its spec")

@@ -1,16 +1,13 @@
 """A Secret that a deployer takes values from."""
 
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from asbuilt.blueprint.expressions import Reference
-from asbuilt.core.hashing import keyed_digest
+from asbuilt.core.hashing import PROCESS_KEY, keyed_digest
 from asbuilt.core.objects import Json, ObjectRef
 from asbuilt.render import placeholders
 from asbuilt.render.draft import Variant
-
-_KEY = secrets.token_bytes(32)  # so that no stand-in can be checked against a guess
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +21,7 @@ class SecretValues:
     @property
     def identity(self) -> Json:
         """For `Recipe.inputs`."""
-        return keyed_digest(_KEY, [dict(self.known), dict(self.encrypted)])
+        return keyed_digest(PROCESS_KEY, [dict(self.known), dict(self.encrypted)])
 
     @property
     def sensitive(self) -> frozenset[str]:
@@ -47,6 +44,6 @@ class SecretValues:
     def shown(self, key: str, value: Json, variant: Variant) -> Json:
         """`value`, parsed from `known[key]`, as this rendering may see it. Its shape is kept."""
         if variant is Variant.MASKED or (self.veiled and variant is not Variant.REAL):
-            seed = keyed_digest(_KEY, [self.ref, key, self.known[key]])
+            seed = keyed_digest(PROCESS_KEY, [self.ref, key, self.known[key]])
             return placeholders.veil(value, seed, variant)
         return value

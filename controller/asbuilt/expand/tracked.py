@@ -167,6 +167,7 @@ class ExpandingPlanner(StackPlanner):
             read_secret=lambda name: texts_of(access.secret(target, name)),
             mirrors=self._mirrors,
             target_namespace=definition.target_namespace,
+            keys=stack.keys,
         )
         return Settings(
             definition.id,

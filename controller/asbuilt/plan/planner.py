@@ -28,6 +28,7 @@ from asbuilt.plan import (
     together,
     tool_removals,
     tool_renders,
+    undecrypted,
     unknowns,
     unseen,
 )
@@ -67,6 +68,11 @@ def make_plan(
     }
     revisions = ChartRevisions(record)
     with stepper.live.reading(record.entries.values()):
+        desired = renderer.render(given, key, revisions)
+    veiled = record.version and any(each.undecrypted for each in desired.components)
+    if veiled and (deployed := _baseline(options, given, key, revisions.deployed)):
+        renderer, options = undecrypted.as_deployed(renderer, options, deployed, record)
+        revisions.veiled = {c.name: c.chart.inputs for c in deployed.components if c.chart}
         desired = renderer.render(given, key, revisions)
     baseline = cache(partial(_baseline, options, given, key, revisions.deployed))
     recorded, comparable = given, limited.comparable(base, desired, (), given)
@@ -123,6 +129,7 @@ def make_plan(
     return replace(
         planned,
         plan=plan,
+        secrets=planned.secrets | desired.decrypted,
         unready=tuple(
             f"{ref}: {verdict.message}" for ref, verdict in verdicts if not verdict.ready
         ),

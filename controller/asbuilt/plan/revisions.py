@@ -13,10 +13,13 @@ class ChartRevisions:
     def __init__(self, record: Record, decided: Mapping[str, int] | None = None) -> None:
         self._record = record
         self._decided = dict(decided or {})
+        # The deployed revision's inputs, where stand-ins make them unlike the recorded ones.
+        self.veiled: dict[str, str] = {}
 
     def __call__(self, name: str, inputs: str) -> int:
         state = chart_state(self._record, name)
         same = state.inputs in ("", keyed_digest(self._record.key, inputs))
+        same |= self.veiled.get(name) == inputs
         return self._decided.get(name, state.revision + (not same))
 
     def deployed(self, name: str, inputs: str = "") -> int:

@@ -80,6 +80,7 @@ class Stepper:
         self.secrecy = changes.Secrecy(
             self._record.key, bool(self._record.version), desired.secrets
         )
+        self._decrypted = desired.decrypted
         self.schemas = Schemas(self._cluster, ((r, i.manifest) for r, i in self._desired.items()))
         self._prerequisites = Prerequisites(
             self._cluster, self._record.stack, self.schemas, self._desired, self._may_change
@@ -219,7 +220,7 @@ class Stepper:
         sides = (step.live, step.item.manifest) if step.ref.type == SECRET else ()
         own = masking.hidden_values(step.item, step.live, self._entry(step))
         own.update(value for side in sides for value in refusals.secret_values(side))
-        return [*self.secrecy.values, *own]
+        return [*self.secrecy.values, *self._decrypted, *own]
 
     def _preview(self, intent: Intent, live: Manifest | None) -> Preview:
         needs = self._components[intent.item.component].needs

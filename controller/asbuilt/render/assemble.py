@@ -135,6 +135,7 @@ def assemble(
         hook_objects=tuple(hook_objects),
         skipped=tuple(skipped),
         chart=draft.chart,
+        undecrypted=draft.undecrypted,
     )
 
 

@@ -14,7 +14,7 @@ from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.fieldpath import MISSING
 from asbuilt.core.objects import Json, dig
-from asbuilt.core.yaml import Location
+from asbuilt.core.yaml import Location, load_one
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render import kustomize, manifests, placeholders
 from asbuilt.render.context import Context
@@ -26,6 +26,7 @@ from asbuilt.render.helm.component import HelmComponent
 from asbuilt.render.options import Inputs
 from asbuilt.render.placeholders import Values
 from asbuilt.render.scopes import defined_api_versions
+from asbuilt.render.sops.files import MARK
 from asbuilt.render.source import BLUEPRINTS
 
 
@@ -137,7 +138,9 @@ class BlueprintDrafter:
             warnings: list[Notice] = []
             if component.manifests:
                 paths = [self._find(path, None) for path in component.manifests.paths]
-                objects = manifests.read_paths(self._tree, paths, warnings, self._file)
+                objects = manifests.read_paths(
+                    self._tree, paths, warnings, self._file, self._context.opener
+                )
             self._files[name] = objects, warnings
         return self._files[name]
 
@@ -185,9 +188,18 @@ class BlueprintDrafter:
     def _given(self, inputs: Inputs, problems: Problems) -> Iterator[Given]:
         for file in inputs.files:
             name, data = read_given(self._context, self._folder, file, "input", "inputFiles")
-            document = read_map(data, name, problems)
+            opener = self._context.opener
+            opened = opener.open_inputs(data, name) if opener else data
+            document = read_map(opened, name, problems)
+            written = document if opened is data else load_one(data, name)
             for key, value in document.value.items():
-                yield Given(key, value, document.place((key,)), document.place((key,), key=True))
+                places = document.place((key,)), document.place((key,), key=True)
+                yield Given(
+                    key,
+                    value,
+                    *places,
+                    encrypted=opened is not data and MARK in str(written.value.get(key)),
+                )
         for label, given in (
             ("inputsFrom", inputs.secrets),
             ("inputs", inputs.values),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.objects import StackId
 from asbuilt.render.options import RenderOptions
+from asbuilt.render.sops.opener import Opener
 from asbuilt.render.source import Tree
 
 
@@ -15,8 +16,13 @@ class Context:
     stack: StackId
     facts: Callable[[], ClusterFacts] | None  # None without a cluster
     options: RenderOptions
+    opener: Opener | None = None  # None for a tool that decrypts nothing
 
     @property
     def namespace(self) -> str:
         """Where objects without one go."""
         return self.options.target_namespace or self.stack.namespace
+
+    def opened(self, data: bytes, name: str) -> bytes:
+        """The content of a file that may be encrypted."""
+        return self.opener.open(data, name) if self.opener else data

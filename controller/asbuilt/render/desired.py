@@ -64,7 +64,7 @@ class DesiredObject:
     unknown: tuple[FieldPath, ...] = ()
     # Fields that differ between two renders of one input. They keep their live value.
     unstable: tuple[FieldPath, ...] = ()
-    # Fields outside a Secret's data that a sensitive value reached through Helm. Plans hide them.
+    # Fields outside a Secret's data that a sensitive value reached. Plans hide them.
     sensitive: tuple[FieldPath, ...] = ()
     # Fields that are set at creation, then left alone.
     ignored: tuple[FieldPath, ...] = ()
@@ -127,6 +127,7 @@ class DesiredComponent:
     hook_objects: tuple[DesiredObject, ...] = ()  # one for each of `hooks`
     skipped: tuple[ObjectRef, ...] = ()  # by Argo CD's `Skip`: neither written nor deleted
     chart: ChartFacts | None = None
+    undecrypted: bool = False  # it may have stand-ins for encrypted values
 
     @property
     def delete_hooks(self) -> tuple[Hook, ...]:
@@ -141,6 +142,8 @@ class Desired:
     # Sensitive input values as text, so that messages from the server can be cleaned of them.
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     files_read: FilesRead = field(default=FilesRead(), repr=False, compare=False)
+    # These clean messages too, but hide no field: a pull request's plan could not do the same.
+    decrypted: frozenset[str] = field(default=frozenset(), repr=False)
 
     @property
     def objects(self) -> list[DesiredObject]:

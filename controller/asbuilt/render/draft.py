@@ -102,6 +102,8 @@ class Draft:
     restart_on_config_change: bool = False
     warnings: tuple[Notice, ...] = ()
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    decrypted: frozenset[str] = field(default=frozenset(), repr=False)  # as in Desired
+    undecrypted: bool = False  # as in DesiredComponent
 
     def is_at(self, revisions: Revisions) -> bool:
         return not self.chart or revisions(self.name, self.chart.inputs) == self.chart.revision

@@ -40,7 +40,7 @@ class Kustomization:
         tree, options = context.tree, context.options
         self._context, self._folder, self._written = context, folder, dict(written or {})
         self._view = tree.beyond_folder() if options.allowed_hosts is None else tree
-        self._survey = Survey(self._view, options, self._written)
+        self._survey = Survey(self._view, options, self._written, context.opener)
         self._top = Origin(tree.name(self._survey.kustomization(folder, origin)))
         self._survey.problems.check()
         self._flags = _load_flags(self._survey, options)
@@ -99,10 +99,14 @@ class Kustomization:
     def _built(self, more: Mapping[Path, bytes], warnings: list[Notice]) -> tuple[Raw, ...]:
         tree, options, top = self._context.tree, self._context.options, self._top
         online = self._survey.remote or options.allowed_hosts is None
-        with tempfile.TemporaryDirectory(prefix="asbuilt-") as temporary:
+        opener = self._context.opener
+        with (
+            tempfile.TemporaryDirectory(prefix="asbuilt-") as temporary,
+            programs.folder_in_memory() as private,
+        ):
             home = Path(temporary).resolve()
-            folder, copy = self._folder, home / "files"
-            if written := {**self._written, **more}:
+            folder, copy = self._folder, (private if opener and opener.values else home) / "files"
+            if written := {**self._survey.opened, **self._written, **more}:
                 stage(copy, tree, self._read, written)
                 folder = staged(copy, folder)
             env = programs.environment(home, options.allowed_hosts if online else ())

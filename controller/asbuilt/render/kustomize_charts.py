@@ -156,7 +156,8 @@ def _values(
         if "://" in written:
             raise InputError(Problem("values are not read from a URL; commit the file", origin))
         path = context.tree.find(folder, written, origin)
-        return values_in(context.tree.read(path, origin), context.tree.name(path), warnings)
+        name = context.tree.name(path)
+        return values_in(context.opened(context.tree.read(path, origin), name), name, warnings)
 
     inline = unspelled(entry.values_inline)
     values: list[Json] = []

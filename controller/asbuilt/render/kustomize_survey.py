@@ -13,6 +13,7 @@ from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import Document, Location, load_all
 from asbuilt.render.options import RenderOptions
+from asbuilt.render.sops.opener import Opener
 from asbuilt.render.source import KUSTOMIZATIONS, Tree
 
 # Kustomize matches field names without regard to case.
@@ -48,7 +49,15 @@ class ChartList(NamedTuple):
 class Survey:
     """Visits every file and base that a kustomization names."""
 
-    def __init__(self, tree: Tree, options: RenderOptions, written: Mapping[Path, bytes]) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        options: RenderOptions,
+        written: Mapping[Path, bytes],
+        opener: Opener | None = None,
+    ) -> None:
+        self.opened: dict[Path, bytes] = {}  # what stands for each encrypted file
+        self._opener = opener
         self.problems = Problems()
         self.remote = False
         self.outer_file: Origin | None = None  # where a file outside its kustomization is named
@@ -98,8 +107,17 @@ class Survey:
         """All that the build reads."""
         return [*self._yaml_files, *self._data_files]
 
-    def read(self, path: Path, origin: Origin | None = None) -> bytes:
-        return self._written[path] if path in self._written else self._tree.read(path, origin)
+    def read(
+        self, path: Path, origin: Origin | None = None, *, as_one_value: bool = False
+    ) -> bytes:
+        if path in self._written or path in self.opened:
+            return self._written[path] if path in self._written else self.opened[path]
+        data = self._tree.read(path, origin)
+        if self._opener:
+            opened = self._opener.open(data, self._tree.name(path), as_one_value=as_one_value)
+            if opened is not data:
+                data = self.opened[path] = opened
+        return data
 
     def namespace_of(self, listed: ChartList) -> str:
         """That of the nearest kustomization that sets one, from this one outwards."""
@@ -207,7 +225,7 @@ class Survey:
             self._users.setdefault(path, set()).add(folder)
             self.kustomization(path, origin, plugins=plugins)
         elif field in _DATA:
-            self.read(path, origin)
+            self.read(path, origin, as_one_value=field == "files")
             self._data_files.append(path)
         elif (path, plugins) not in self._seen:
             self._seen.add((path, plugins))

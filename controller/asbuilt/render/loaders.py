@@ -12,6 +12,7 @@ from asbuilt.render.context import Context
 from asbuilt.render.desired import Outputs, Revisions
 from asbuilt.render.draft import Draft
 from asbuilt.render.options import Inputs
+from asbuilt.render.sops.stage import Decrypting
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS
 
 
@@ -45,8 +46,10 @@ LOADERS = (
 MARKERS = frozenset(name for loader in LOADERS for name in loader.markers)
 
 
-def open_drafter(context: Context, written: str, inputs: Inputs) -> Drafter:
-    """For the file or folder at `written` in the repository."""
+def open_drafter(
+    context: Context, written: str, inputs: Inputs, *, observed: bool = False
+) -> Drafter:
+    """For the file or folder at `written` in the repository. `observed` is as in Decrypting."""
     tree, named = context.tree, PurePosixPath(written.strip("/"))
     path = tree.find(tree.root, str(named))
     if named.name in MARKERS:
@@ -62,4 +65,4 @@ def open_drafter(context: Context, written: str, inputs: Inputs) -> Drafter:
             f"Helm's values or a release name were given, but {tree.name(path)} is not read as a "
             f"chart; {way_out}"
         )
-    return loader.open(context, path, inputs)
+    return Decrypting(context, lambda each: loader.open(each, path, inputs), observed=observed)

@@ -11,6 +11,8 @@ from asbuilt.core.objects import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET, SERVIC
 from asbuilt.core.yaml import Document, Location
 from asbuilt.core.yaml_builder import TOO_MANY
 from asbuilt.render.draft import Raw
+from asbuilt.render.sops.files import NOT_DECRYPTED, Encrypted, Format
+from asbuilt.render.sops.opener import Opener
 from asbuilt.render.source import BLUEPRINTS, CHART, KUSTOMIZATIONS, Tree
 from asbuilt.render.walk import walk
 
@@ -38,7 +40,11 @@ _OTHER_TOOLS = {CHART: "helm", **dict.fromkeys(KUSTOMIZATIONS, "kustomize")}
 
 
 def read_paths(
-    tree: Tree, paths: Iterable[Path], warnings: list[Notice], blueprint: Path | None = None
+    tree: Tree,
+    paths: Iterable[Path],
+    warnings: list[Notice],
+    blueprint: Path | None = None,
+    opener: Opener | None = None,
 ) -> tuple[Raw, ...]:
     problems = Problems()
     found: list[Raw] = []
@@ -48,6 +54,8 @@ def read_paths(
             for pattern, what in _UNREADABLE:
                 if pattern.match(data[:4096]):
                     raise InputError(f"{tree.name(path)} is {what}")
+            if opener and (named or not _is_encrypted_data(tree, path, data)):
+                data = opener.open(data, tree.name(path))
             documents = tree.parse(path, data)
             if not documents and (named or not data.strip()):  # as a failed export leaves it
                 warnings.append(Notice("not-a-manifest", f"{tree.name(path)} is empty"))
@@ -108,6 +116,14 @@ def _files(tree: Tree, paths: Iterable[Path], blueprint: Path | None) -> dict[Pa
     return files
 
 
+def _is_encrypted_data(tree: Tree, path: Path, data: bytes) -> bool:
+    """An encrypted file whose keys show that it is no manifest is skipped, and needs no key."""
+    file = Encrypted.of(data, tree.name(path))
+    if not file or file.format is Format.BINARY:
+        return False
+    return not any(_resembles_manifest(each.value) for each in tree.parse(path, data))
+
+
 def _is_skipped(name: str, is_folder: bool) -> bool:
     hidden = name.rpartition("/")[2].startswith(".")
     return hidden or not (is_folder or name.lower().endswith(_SUFFIXES))
@@ -154,7 +170,7 @@ def _complaint(value: Json) -> str | None:
     if not isinstance(value, dict):
         return "a manifest is a map with apiVersion, kind and metadata; separate several by ---"
     if "sops" in value and value.get("kind") != "SopsSecret":  # its operator decrypts that one
-        return "this document has a sops key, and asbuilt cannot decrypt; use a sensitive input"
+        return f"this document {NOT_DECRYPTED}"
     if _is_list(value):
         return "a List cannot hold a List; move its items up"
     for key, pattern in (("kind", _KIND), ("apiVersion", _API_VERSION)):

@@ -8,6 +8,7 @@ from typing import Self
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.urls import is_allowed, split_url
+from asbuilt.render.sops.keys import Keys
 
 # A string stays inside the repository. It starts at the stack's folder, or with a slash at the
 # root. A Path is the user's own choice on the command line, and may be anywhere.
@@ -59,6 +60,8 @@ class RenderOptions:
     target_namespace: str = ""
     # For a preview: an object anywhere else is an error.
     confined: bool = False
+    # For files that SOPS has encrypted. The caller's own serve only where any host is allowed.
+    keys: Keys = field(default_factory=Keys, repr=False, compare=False)
 
     def mirrored(self, url: str) -> str:
         """Where to fetch `url` from. The longest start that fits wins."""

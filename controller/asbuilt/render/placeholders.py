@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from asbuilt.blueprint.expressions import Filling, Reference
 from asbuilt.blueprint.values import plain, text_of
-from asbuilt.core.hashing import digest, keyed_digest
+from asbuilt.core.hashing import PROCESS_KEY, digest, keyed_digest
 from asbuilt.core.objects import Json
 from asbuilt.render.desired import OutputKey, Outputs
 from asbuilt.render.draft import Variant
@@ -40,6 +40,11 @@ class Values:
         # With the name in it, a pull request cannot compare a secret with guesses of its own.
         named = [str(reference), plain(value), text_of(value)]
         fingerprint = keyed_digest(self.key, named) if self.key else unknown(reference, variant)
+        if (
+            not (self.key or reference.component)
+            and self.blueprint.inputs[reference.name].encrypted
+        ):
+            fingerprint = unknown(Reference("", keyed_digest(PROCESS_KEY, named)), variant)
         if variant is Variant.MASKED or (self.veiled and variant is not Variant.REAL):
             value = veil(value, fingerprint, variant)
         return Filling(value, fingerprint=fingerprint)

@@ -27,7 +27,7 @@ class ManifestsDrafter:
     def __init__(self, context: Context, path: Path, inputs: Inputs) -> None:
         warnings: list[Notice] = []
         draft = _empty_draft(context, path, inputs)
-        objects = manifests.read_paths(context.tree, [path], warnings)
+        objects = manifests.read_paths(context.tree, [path], warnings, opener=context.opener)
         self._draft = replace(draft, main=Rendering(objects), warnings=tuple(warnings))
 
     def drafts(

@@ -1,4 +1,4 @@
-"""Runs Helm and Kustomize, bounded in time, memory and output."""
+"""Runs Helm, Kustomize and SOPS, bounded in time, memory and output."""
 
 import os
 import re
@@ -8,15 +8,17 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from asbuilt.core import limits
 from asbuilt.core.errors import AsbuiltError, InputError
 from asbuilt.render.secrets import HIDDEN, encoded
 
 _MEMORY_BYTES = 2048 * limits.MIB
+_IN_MEMORY = "/dev/shm"
 _KEPT = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "TMPDIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _NO_NETWORK = "http://127.0.0.1:0"  # as a proxy: nothing can listen on port 0
@@ -47,7 +49,7 @@ def run(
     """What the program printed. If `tolerant`, also when it failed. With `remarks`, what it
     wrote to its standard error too."""
     name = Path(command[0]).name
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+    with _nameless_file() as given, _nameless_file() as errors:
         given.write(stdin)
         given.seek(0)
         try:
@@ -78,6 +80,22 @@ def run(
     return b"\n".join((output, complaint.encode())) if remarks else output
 
 
+@contextmanager
+def folder_in_memory() -> Iterator[Path]:
+    """For secrets that a program takes only as files. Without /dev/shm, it is on the disk."""
+    parent = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="asbuilt-", dir=parent) as folder:
+        yield Path(folder).resolve()
+
+
+def write(files: Mapping[str, bytes], folder: Path, what: str) -> None:
+    try:
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot hand {what}: {error}") from None
+
+
 def environment(
     home: Path, allowed_hosts: Collection[str] | None, *, online: bool = False
 ) -> dict[str, str]:
@@ -103,6 +121,12 @@ def cleaned(complaint: str, secrets: Iterable[str] = (), *, quoting: bool = True
     ]
     text = _QUOTED_INPUT.sub(HIDDEN, "\n".join(lines)) if quoting else " ".join(lines)
     return re.sub(r"^[Ee]rror: ", "", " ".join(text.split()))[:2000]
+
+
+def _nameless_file() -> IO[bytes]:
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("asbuilt"), "w+b")
+    return tempfile.TemporaryFile()
 
 
 def _watch(process: "subprocess.Popen[bytes]") -> tuple[bytes, bool]:

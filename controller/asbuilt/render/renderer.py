@@ -93,6 +93,7 @@ class Renderer:
                 tuple(dict.fromkeys(warnings)),
                 frozenset().union(*(draft.secrets for draft in drafts)),
                 files_read=self.files_read,
+                decrypted=frozenset().union(*(draft.decrypted for draft in drafts)),
             )
 
     def touches(self, changed_paths: Iterable[str]) -> bool:

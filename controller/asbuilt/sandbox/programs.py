@@ -29,8 +29,8 @@ SERVERS = Bundle(
 )
 CLIENTS = Bundle(
     "clients",
-    ("kubernetes-client 1.34.*", "kubernetes-helm 4.*", "kustomize 5.*"),
-    ("kubectl", "helm", "kustomize"),
+    ("kubernetes-client 1.34.*", "kubernetes-helm 4.*", "kustomize 5.*", "go-sops 3.*", "age"),
+    ("kubectl", "helm", "kustomize", "sops", "age-keygen"),
 )
 HELM_3 = Bundle("helm3", ("kubernetes-helm 3.*",), ("helm",))
 

@@ -48,6 +48,7 @@ class StackDefinition:
     destination: str = ""  # what Argo CD calls the cluster
     access: AccessLevel = AccessLevel.FULL
     confined: bool = False  # a preview: it may write only in its own namespace
+    key_secret: str = ""  # for files that SOPS has encrypted
     # Only the command line sets these three.
     input_texts: Mapping[str, str] = field(default_factory=dict, repr=False)
     full: bool = False
@@ -71,6 +72,7 @@ class StackDefinition:
             url=spec.source.url,
             branch=(spec.source.ref and (spec.source.ref.branch or spec.source.ref.tag)) or "",
             target_namespace=spec.target_namespace or "",
+            key_secret=spec.decryption.sops.secret_ref.name if spec.decryption else "",
             destination=spec.destination or "",
             helm=_helm_values(spec.helm) if spec.helm else HelmValues(),
             access=AccessLevel.READ_ONLY if spec.read_only else AccessLevel.FULL,
@@ -97,6 +99,11 @@ class StackDefinition:
     def inputs_with(self, secrets: Mapping[str, str]) -> Inputs:
         """`secrets` is what its `input_secrets` hold."""
         return Inputs(self.input_files, secrets, self.inputs, self.input_texts, self.helm)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Those that a render depends on."""
+        return (*self.input_secrets, *filter(None, [self.key_secret]))
 
     def is_under(self, paths: tuple[str, ...]) -> bool:
         """Whether one of these is in its folder. It may read other files too."""

@@ -26,8 +26,10 @@ from asbuilt.record.model import Record
 from asbuilt.registry.verify import missing_images
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.renderer import Inputs, Renderer, RenderOptions, Source
+from asbuilt.render.sops.keys import Keys
 from asbuilt.stacks.claims import Answer, Answers
 from asbuilt.stacks.definition import StackDefinition, Target
+from asbuilt.stacks.keys import keys_of
 from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.rendering import Rendering
 
@@ -53,6 +55,7 @@ class Prepared:
     inputs: Inputs = field(default_factory=Inputs, repr=False)
     unread: tuple[str, ...] = ()  # the input Secrets that a read-only account may not get
     deployed: "Prepared | None" = None  # as it runs, where a pull request edits the definition
+    keys: Keys = field(default_factory=Keys, repr=False, compare=False)
 
 
 class StackPlanner:
@@ -73,11 +76,13 @@ class StackPlanner:
     def prepare(self, definition: StackDefinition) -> Prepared:
         self._access.check_exists(definition.target)
         secrets = self._secrets(definition)
-        values = {key: text for secret in secrets for key, text in texts_of(secret).items()}
+        read = {secret["metadata"]["name"]: secret for secret in secrets}
+        given = (read[name] for name in definition.input_secrets if name in read)
+        values = {key: text for secret in given for key, text in texts_of(secret).items()}
         inputs = definition.inputs_with(values)
-        read = {secret["metadata"]["name"] for secret in secrets}
         unread = tuple(name for name in definition.input_secrets if name not in read)
-        return Prepared(definition, _settings(definition, secrets), inputs, unread)
+        keys = keys_of(definition, read.get(definition.key_secret))
+        return Prepared(definition, _settings(definition, secrets), inputs, unread, keys=keys)
 
     def plan(
         self,
@@ -164,7 +169,7 @@ class StackPlanner:
 
     def _secrets(self, definition: StackDefinition) -> list[Manifest]:
         found = []
-        for name in definition.input_secrets:
+        for name in definition.secrets:
             try:
                 found.append(self._access.secret(definition.target, name))
             except ApiError as error:
@@ -225,6 +230,8 @@ class StackPlanner:
                 mirrors=self._mirrors,
                 target_namespace=definition.target_namespace,
                 confined=definition.confined,
+                # A pull request is told if its merge will lack a key, unless another tool has that.
+                keys=Keys() if veiled and definition.observed else stack.keys,
             )
             offline = definition.access is AccessLevel.OFFLINE
             facts = None if offline else functools.partial(access.facts, target)

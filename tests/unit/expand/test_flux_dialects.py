@@ -6,7 +6,7 @@ import pytest
 
 from asbuilt.core.errors import InputError, Origin
 from asbuilt.core.objects import ObjectRef
-from asbuilt.expand.flux import controllers, encrypted, specs
+from asbuilt.expand.flux import controllers, specs
 from asbuilt.expand.flux.artifacts import Filter
 from asbuilt.expand.flux.charts import generation_of
 from asbuilt.expand.flux.entries import Entries
@@ -180,20 +180,3 @@ def test_a_new_chart_spec_is_the_helm_charts_next_generation(version, generation
     held = {"metadata": {"generation": 7}, "spec": spec | {"interval": "1m", "version": "*"}}
     asked = specs.HelmChart.model_validate(spec | {"version": version})
     assert generation_of(asked, Found(None, held, PLACE)) == generation
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "word: %s\nsops:\n  mac: %s\n",
-        '{"word": "%s", "sops": {"mac": "%s"}}',
-        "word=%s\nsops_mac=%s\n",
-        "[login]\nword = %s\n\n[sops]\nmac   = %s\n",
-    ],
-)
-def test_each_format_of_sops_gets_placeholders(text):
-    data = text.replace("%s", "ENC[AES256_GCM,data:YQ==,iv:aXY=,tag:dGFn,type:str]").encode()
-    assert encrypted.is_encrypted(data)
-    main, other = (encrypted.opened(data, "file", each) for each in (Variant.MAIN, Variant.LETTERS))
-    assert main != other
-    assert (b"word" in main, b"sops" in main, b"ENC[" in main) == (True, False, False)

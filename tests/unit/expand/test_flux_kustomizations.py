@@ -274,6 +274,6 @@ def test_new_ciphertext_is_a_change_whatever_its_type(tmp_path, kind):
         head = {"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "a"}}
         return {"apps/a.yaml": sealed(head | {"spec": spec})}
 
-    files = apps(decryption={"provider": "sops"}) | thing("YQ==")
-    stack = by_name(expanded(tmp_path, files, thing("Yg==")))["apps"]
+    files = apps(decryption={"provider": "sops"}) | thing("VHJ1ZQ==")  # as long as True and False
+    stack = by_name(expanded(tmp_path, files, thing("RmFsc2U=")))["apps"]
     assert rendered(stack.head)["a"].unknown == (("spec", "value"),)

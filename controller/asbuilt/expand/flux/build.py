@@ -12,7 +12,7 @@ from asbuilt.expand.flux import encrypted, specs
 from asbuilt.expand.flux.artifacts import Contents
 from asbuilt.expand.flux.places import NOTING, Places
 from asbuilt.render.context import Context
-from asbuilt.render.draft import Raw, Variant
+from asbuilt.render.draft import Raw
 from asbuilt.render.kustomize import Kustomization
 from asbuilt.render.source import KUSTOMIZATIONS
 from asbuilt.render.walk import walk
@@ -26,8 +26,8 @@ def built(
     spec: specs.Kustomization,
     origin: Origin,
     warnings: list[Notice],
-) -> tuple[Objects, Objects]:
-    """The objects, and the same with other placeholders for what is encrypted."""
+) -> Objects:
+    """With `spec.decryption`, it takes a context from `encrypted.decrypting`."""
     try:
         return _built(replace(context, tree=contents.tree), contents, spec, origin, warnings)
     except InputError as error:
@@ -69,7 +69,7 @@ def _built(
     spec: specs.Kustomization,
     origin: Origin,
     warnings: list[Notice],
-) -> tuple[Objects, Objects]:
+) -> Objects:
     tree, folder = contents.tree, contents.find(spec.path, origin)
     if not folder.is_dir():
         raise InputError(Problem(f"its path, {spec.path}, is no folder", origin))
@@ -93,31 +93,17 @@ def _built(
         if not contents.holds(name):
             message = f"it needs {name}, which Flux leaves out of the source; see .sourceignore"
             raise InputError(Problem(message, origin))
-    locked = {path: data for path in read if encrypted.is_encrypted(data := tree.read(path))}
-    if not spec.decryption:
-        for path in (path for path, data in locked.items() if encrypted.holds_secret(data)):
+    for path in () if spec.decryption else read:
+        if encrypted.is_secret(tree.read(path)):
             message = "Flux refuses a Secret that is still encrypted; set spec.decryption"
             raise InputError(Problem(message, Origin(tree.name(path))))
-        locked = {}
     places = Places(contents, folder, read)
     top = contents.placed(Origin(tree.name(file))) if file else origin
-
-    def objects(variant: Variant) -> Objects:
-        opened = {
-            path: encrypted.opened(data, tree.name(path), variant) for path, data in locked.items()
-        }
-        each = Kustomization(context, folder, origin, written | opened) if opened else kustomization
-        made = each.objects(warnings)
-        return tuple(places.placed(raw, top, keep_note=NOTING in asked) for raw in made)
-
-    main = objects(Variant.MAIN)
-    other = objects(Variant.LETTERS) if locked else main
-    if not spec.decryption:
-        return main, other
-    return (
-        tuple(encrypted.with_values_opened(raw, Variant.MAIN) for raw in main),
-        tuple(encrypted.with_values_opened(raw, Variant.LETTERS) for raw in other),
+    made = (
+        places.placed(raw, top, keep_note=NOTING in asked)
+        for raw in kustomization.objects(warnings)
     )
+    return tuple(encrypted.with_values_opened(raw, context.opener) for raw in made)
 
 
 def _edited(

@@ -8,7 +8,7 @@ from asbuilt.blueprint.hints import Problems
 from asbuilt.core.errors import InputError, Notice, Origin, Problem
 from asbuilt.core.objects import CONFIG_MAP, JOB, SECRET, SERVICE, WORKLOADS, ObjectRef
 from asbuilt.expand import outlines
-from asbuilt.expand.flux import sources, specs
+from asbuilt.expand.flux import encrypted, sources, specs
 from asbuilt.expand.flux.build import Objects, built, texts_read
 from asbuilt.expand.flux.metadata import marked
 from asbuilt.expand.flux.variables import Variables
@@ -38,9 +38,12 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
     variables = Variables.of(deployer, spec.post_build, scope)
 
     def draft(context: Context, _: Revisions) -> Draft:
+        return encrypted.decrypting(context, build) if spec.decryption else build(context)
+
+    def build(context: Context) -> Draft:
         warnings: list[Notice] = []
         with artifact.open(context) as contents:
-            main, other = built(context, contents, spec, deployer.origin, warnings)
+            main = built(context, contents, spec, deployer.origin, warnings)
 
         def rendering(objects: Objects, variant: Variant) -> Rendering:
             problems, filled = Problems(), []
@@ -53,13 +56,13 @@ def follow(deployer: Deployer, scope: Scope) -> Recipe:
             return Rendering(tuple(filled))
 
         first = rendering(main, Variant.MAIN)
-        guessing = other != main or variables.differ(Variant.LETTERS)
+        guessing = variables.differ(Variant.LETTERS)
         return Draft(
             "main",
             deployer.origin,
             spec.target_namespace or deployer.ref.namespace,
             first,
-            guessed=rendering(other, Variant.LETTERS) if guessing else None,
+            guessed=rendering(main, Variant.LETTERS) if guessing else None,
             masked=rendering(main, Variant.MASKED) if variables.differ(Variant.MASKED) else None,
             ignores=tuple(_ignores(spec, first.objects, deployer.origin)),
             warnings=tuple(dict.fromkeys(warnings)),

@@ -1,9 +1,7 @@
 """A HelmRelease's post-renderers: each is a Kustomize build of what the one before it gave."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
@@ -13,7 +11,7 @@ from asbuilt.expand.flux.build import Objects, with_edits
 from asbuilt.render.context import Context
 from asbuilt.render.draft import Raw
 from asbuilt.render.kustomize import Kustomization
-from asbuilt.render.programs import cleaned
+from asbuilt.render.programs import cleaned, folder_in_memory
 from asbuilt.render.source import KUSTOMIZATIONS, Source, Tree
 
 
@@ -40,8 +38,8 @@ def post_rendered(
 
 
 def _built(objects: Objects, edits: specs.Edits, context: Context) -> Objects:
-    with tempfile.TemporaryDirectory(prefix="asbuilt-") as folder:
-        tree = Tree(Source(Path(folder), "."))
+    with folder_in_memory() as folder:
+        tree = Tree(Source(folder, "."))
         files = {
             KUSTOMIZATIONS[0]: dump(with_edits({"resources": ["chart.yaml"]}, edits)),
             "chart.yaml": "---\n".join(dump(raw.manifest) for raw in objects),

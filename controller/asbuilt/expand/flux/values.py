@@ -8,7 +8,6 @@ from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.objects import Json
 from asbuilt.core.yaml import load_all
 from asbuilt.expand.flux import specs
-from asbuilt.expand.flux.encrypted import with_booleans
 from asbuilt.expand.flux.entries import Entries
 from asbuilt.render.draft import Variant
 from asbuilt.render.helm.assignments import put, set_value, steps_of
@@ -50,7 +49,7 @@ class Layer:
                 return {str(self): secret.texts(variant)[key]}  # only to be compared
             if variant in (Variant.MAIN, Variant.REAL):
                 return outline
-            return veil(_outline(with_booleans(secret.encrypted[key])), key, Variant.MASKED)
+            return veil(outline, key, Variant.MASKED)
         text = secret.known[key] if secret else self.entries.texts(variant)[key]
         try:
             if source.target_path:

@@ -23,6 +23,7 @@ from asbuilt.render.helm.template import Result, Template
 from asbuilt.render.helm.uses import Uses
 from asbuilt.render.manifests import MOST_WARNINGS, given_twice
 from asbuilt.render.options import HelmValues
+from asbuilt.render.sops.files import NOT_DECRYPTED
 from asbuilt.render.source import CHART
 from asbuilt.render.varying import identity_of
 
@@ -61,7 +62,7 @@ class HelmComponent:
         values = []
         for file in given.files:
             called, data = read_given(context, path, file, "values", "helm.valuesFiles")
-            values += values_in(data, called, warnings)
+            values += values_in(context.opened(data, called), called, warnings)
         values += [dict(given.values)] if given.values else []
         return cls(template, gatherer, gatherer.local(path, origin), values, warnings)
 
@@ -88,7 +89,7 @@ class HelmComponent:
         for index, written in enumerate(spec.values_files):
             path = tree.find(folder, written, place("valuesFiles", index))
             data = tree.read(path, place("valuesFiles", index))
-            files += values_in(data, tree.name(path), warnings)
+            files += values_in(context.opened(data, tree.name(path)), tree.name(path), warnings)
         template = Template(context, label, origin, spec.release_name or name, namespace)
         return cls(template, gatherer, chart, files, warnings)
 
@@ -216,6 +217,5 @@ def values_in(data: bytes, file: str, warnings: list[Notice]) -> list[Json]:
         if not isinstance(document.value, dict):
             raise InputError(Problem("Helm's values are a map of keys", document.origin))
         if "sops" in document.value:
-            message = "this file has a sops key, and asbuilt cannot decrypt; use a sensitive input"
-            raise InputError(Problem(message, document.origin))
+            raise InputError(Problem(f"this file {NOT_DECRYPTED}", document.origin))
     return [document.value for document in documents]

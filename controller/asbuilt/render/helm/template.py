@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -112,9 +112,9 @@ class Template:
         if not (call.check_schema and flags.check_schema) and self.skips_schemas:
             command.append("--skip-schema-validation")
         files = {"chart.tgz": packed(call.chart)}
-        for index, values in enumerate(call.values[:-1]):
-            files[f"values-{index}.yaml"] = dump(values).encode()
-            command.append(f"--values=values-{index}.yaml")
+        values = {
+            f"values-{n}.yaml": dump(each).encode() for n, each in enumerate(call.values[:-1])
+        }
         for index, (key, text) in enumerate(flags.file_parameters):
             if "=" in key or "," in key:  # Helm would read what follows as a file of this machine
                 raise InputError("a file parameter's name may hold neither = nor a comma")
@@ -126,9 +126,14 @@ class Template:
             command.append("--dry-run=server")
             if _version(program) >= (3, 17):
                 command.append("--take-ownership")  # or it objects to what is already applied
-        with tempfile.TemporaryDirectory(prefix="asbuilt-") as folder:
+        with (
+            tempfile.TemporaryDirectory(prefix="asbuilt-") as folder,
+            programs.folder_in_memory() as private,
+        ):
             home = Path(folder)
-            _write(files, home)
+            programs.write(files, home, "the chart to Helm")
+            programs.write(values, private, "the values to Helm")
+            command += (f"--values={private / name}" for name in values)
             hosts = None if options.allowed_hosts is None else ()
             env = programs.environment(home, hosts, online=call.lookup)
             env = {key: value for key, value in env.items() if not key.startswith("HELM_")}
@@ -173,14 +178,6 @@ def in_crds(raw: Raw) -> bool:
     """Whether it comes from a chart's `crds/`, and not from a template in a folder of that name."""
     before, found, _ = raw.origin.file.rpartition("/crds/")
     return bool(found) and not re.search(r"/templates(/(?!.*\bcharts/)|$)", before)
-
-
-def _write(files: Mapping[str, bytes], home: Path) -> None:
-    try:
-        for name, data in files.items():
-            (home / name).write_bytes(data)
-    except OSError as error:
-        raise InputError(f"cannot hand the chart to Helm: {error}") from None
 
 
 @functools.cache

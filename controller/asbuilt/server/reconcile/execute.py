@@ -73,7 +73,7 @@ class Executor:
         self._set_finalizer(stack, present=spec.deletion_policy == "destroy")
         name = spec.source.secret_ref.name if spec.source.secret_ref else ""
         keys = spec.source.verify.secret_ref.name if spec.source.verify else ""
-        names = filter(None, (name, keys, definition.target.kubeconfig, *definition.input_secrets))
+        names = filter(None, (name, keys, definition.target.kubeconfig, *definition.secrets))
         refs = [ObjectRef(*SECRET, stack.id.namespace, each) for each in names]
         self._watches.follow(
             (stack.id, "settings"),

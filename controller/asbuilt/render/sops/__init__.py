@@ -1,0 +1,1 @@
+"""Files that SOPS has encrypted. `stage.py` is the way in."""
