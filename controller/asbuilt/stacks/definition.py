@@ -91,6 +91,7 @@ class StackDefinition:
             id=StackId(namespace, self.id.name),
             target=Target(namespace, f"preview-of.{self.id.namespace}"),
             input_secrets=(),
+            key_secret="",
             helm_lookup=False,
             expand=False,
             confined=True,
