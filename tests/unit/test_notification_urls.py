@@ -59,7 +59,7 @@ def test_a_refusal_says_why_without_the_token(chat, unlisted, sender, tmp_path, 
     assert answer.delivery is Delivery.REFUSED
     assert why.format(**names) in answer.why
     assert TOKEN not in answer.why
-    assert not (chat.requests or unlisted.requests)
+    assert not chat.requests + unlisted.requests
 
 
 def test_a_redirect_needs_an_allowed_host_too(chat, unlisted, sender):

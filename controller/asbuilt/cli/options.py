@@ -67,7 +67,9 @@ Mirrors = Annotated[
 AllowedHosts = Annotated[
     list[str] | None,
     typer.Option(
-        "--allow-host", metavar="HOST", help="For bases, charts, images, clusters. Repeatable."
+        "--allow-host",
+        metavar="HOST",
+        help="For bases, charts, images, clusters, receivers. Repeatable.",
     ),
 ]
 Repositories = Annotated[

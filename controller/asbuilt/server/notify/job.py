@@ -29,7 +29,7 @@ from asbuilt.stacks.planner import Access
 
 KEPT_SECONDS = 6 * 3600  # an older message would mislead
 _LONGEST_PAUSE_SECONDS = 60.0
-_WORKERS, _PATIENCE_SECONDS = 2, 5.0
+_WORKERS, _PATIENCE_SECONDS = 4, 30.0  # each send is a process
 _TONES = {Event.APPLIED: "success", Event.HELD: "warning", Event.DRIFTED: "warning"}
 log = logging.getLogger(__name__)
 
