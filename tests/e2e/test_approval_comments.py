@@ -1,10 +1,14 @@
-"""`asbuilt approve DIGEST` in a comment, on a real Gitea."""
+"""`asbuilt approve DIGEST` in a comment, on a real Gitea and on the stand-ins."""
 
 import time
 from datetime import datetime
+from types import SimpleNamespace
+
+import pytest
 
 from asbuilt.api.stack import APPROVE
 from asbuilt.core.objects import annotations
+from tests.support.forges.hosted import HostedGitHub, HostedGitLab
 from tests.support.forges.server import Proxy
 from tests.support.objects import unique
 from tests.support.pulls import comment, polls, status
@@ -66,3 +70,32 @@ def test_only_a_listed_writers_unedited_comment_approves_and_each_other_gets_one
         seen = len(proxy.requests)
         polls(proxy, 3)
         assert not [each.path for each in proxy.requests[seen:] if "/comments" in each.path]
+
+
+@pytest.mark.parametrize("stand_in", [HostedGitHub, HostedGitLab])
+def test_a_comment_approves_on_the_stand_ins(stand_in, start_controller, new_stack, tmp_path):
+    with stand_in(tmp_path) as host:
+        commit = host.origin.push({"shop/settings.json": config_map(mode="a")})
+        host.variables(number := host.propose({"shop/settings.json": config_map(mode="b")}))
+        start_controller()
+        stack = new_stack(
+            SimpleNamespace(url=host.git_url),
+            forge={str(host.kind): {"apiURL": host.url + host.prefix}},
+            secret={"password": host.job_token},
+            approvers=["dev", "triager"],
+        )
+        stack.wait("Applied", commit)
+        stack.edit(apply="manual")
+        stack.wait("Applied")
+
+        pull = host.pulls[number]
+        pull.merged, pull.tip = "rebase", pull.head
+        host.origin.git("merge", "--quiet", "--ff-only", pull.head)
+        stack.wait("Held")
+        command = f"asbuilt approve {stack.status['pending']['digest']}"
+        host.comment(number, command, "triager")
+        eventually(lambda: "no write access" in str(host.comments(number)))
+        host.comment(number, command, "dev")
+        stack.wait("Applied", pull.head)
+        eventually(lambda: "approved by `dev`" in str(host.comments(number)))
+        assert str(host.comments(number)).count("**Not approved.**") == 1

@@ -10,7 +10,7 @@ SETTINGS = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {
 
 
 def test_each_event_is_sent_once_and_a_bad_receiver_is_named_but_delays_nothing(
-    start_controller, new_stack, origin, cluster, namespace, asbuilt
+    start_controller, new_stack, origin, cluster, namespace, new_namespace, asbuilt
 ):
     with Receiver() as chat, Receiver() as unlisted:
         first = start_controller("--allow-local-repos", chat.flag)
@@ -26,6 +26,10 @@ def test_each_event_is_sent_once_and_a_bad_receiver_is_named_but_delays_nothing(
         assert f"--digest {digest}" in held["message"]
         wrong = f"URL 2 in Secret chat leads to {unlisted.host}; run the controller with --allow"
         stack.wait("InvalidSettings", kind="Notifying", saying=wrong)
+
+        other = new_namespace()
+        viewer = new_stack(origin, namespace=other, role="view", notify=chat.notify(cluster, other))
+        viewer.wait("InvalidSettings", kind="Notifying", saying=f"serviceaccount:{other}:asbuilt")
 
         first.process.terminate()
         chat.notify(cluster, namespace)

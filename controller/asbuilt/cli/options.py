@@ -69,7 +69,7 @@ AllowedHosts = Annotated[
     typer.Option(
         "--allow-host",
         metavar="HOST",
-        help="For bases, charts, images, clusters, receivers. Repeatable.",
+        help="For bases, charts, images, clusters, chats. Repeatable.",
     ),
 ]
 Repositories = Annotated[
