@@ -35,8 +35,7 @@ class Member:
     @property
     def resource(self) -> StackResource:
         """As if it had just been made, which is enough to plan it."""
-        made = {"uid": "", "creationTimestamp": "", "generation": 1}
-        return StackResource.of(self.manifest | {"metadata": self.manifest["metadata"] | made})
+        return StackResource.proposed(self.manifest)
 
 
 @dataclass(frozen=True, slots=True)
