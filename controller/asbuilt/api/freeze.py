@@ -1,4 +1,4 @@
-"""Why a Stack is suspended, and until when."""
+"""Why a Stack is suspended, and until when; and who pinned it."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
@@ -8,6 +8,7 @@ from asbuilt.api.resource import StackResource
 # Annotations, so that changing them is no edit of the spec that would need a review.
 REASON = "asbuilt.dev/suspend-reason"
 UNTIL = "asbuilt.dev/suspend-until"
+PINNED_BY = "asbuilt.dev/pinned-by"  # the commit, a space, and who ran `asbuilt rollback`
 
 
 class Freeze(NamedTuple):

@@ -44,7 +44,7 @@ def document(release: "Release") -> Manifest:
         "outcome": release.outcome,
         "pullRequests": list(release.pull_requests),
         "summary": release.summary,
-        **people(told and told.by),
+        **people(told.by if told else None),
         "objects": told and [_named(each.ref) | {"action": each.action} for each in told.objects],
         "moreObjects": told and told.more,
         "undone": told and [

@@ -94,7 +94,9 @@ def rollback(
     context: Context = None,
 ) -> None:
     """Hold a Stack at an earlier commit until `resume`. Works while the forge is down."""
+    from asbuilt.api.freeze import PINNED_BY
     from asbuilt.client import steering
+    from asbuilt.client.identity import user_name
 
     if revision and not re.fullmatch("[0-9a-f]{7,64}", revision):
         raise InputError(f"{revision!r} is not a commit's id; `asbuilt history` lists them")
@@ -102,7 +104,9 @@ def rollback(
     if found.spec.suspend:
         raise RefusedError(f"{found.id} is suspended, so a rollback would not be applied")
     revision = revision or _earlier_revision(found, kubeconfig, context)
-    now = once_seen(cluster, steering.change(cluster, found, {"spec": {"pin": revision}}))
+    by = f"{revision} {user}" if (user := user_name(cluster)) else None
+    patch = {"metadata": {"annotations": {PINNED_BY: by}}, "spec": {"pin": revision}}
+    now = once_seen(cluster, steering.change(cluster, found, patch))
     if (ready := now.condition("Ready")).get("reason") == "SourceUnavailable":
         steering.change(cluster, found, {"spec": {"pin": found.spec.pin}})
         raise InputError(f"{found.id} stays as it was: {ready['message']}")

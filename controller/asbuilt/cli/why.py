@@ -98,7 +98,7 @@ def _template(origin: "Provenance") -> Manifest:
     return {
         "revision": origin.revision or None,
         "pullRequests": list(told.pull_requests if told else filter(None, [origin.pull_request])),
-        **history.people(told and told.by),
+        **history.people(told.by if told else None),
         "time": told and timestamp(told.time),
         "how": told and told.how,
         "fields": told

@@ -108,3 +108,18 @@ def test_a_command_is_recorded_with_its_user_and_no_secret(site, why, asbuilt):
     assert "is not known" in why(once["metadata"]["name"]).out
     assert "there is no pod gone in" in asbuilt("why", "gone", "-n", site.namespace, code=2).err
     assert "not the name of a pod" in asbuilt("why", "../x", "-n", site.namespace, code=2).err
+
+
+def test_what_the_release_applied_shows_what_it_has(site, why, asbuilt, release):
+    release("apply", *site.write(db=group(logicalIDs=["eu"])).arguments, "--yes", code=0)
+
+    (pod,) = site.pods()
+    assert "author and fields are not known, since an earlier asbuilt" in why(pod).out
+    (only,) = asbuilt("history", "-n", site.namespace, "-o", "json", code=0).json()
+    assert (only["outcome"], only["cause"], only["objects"]) == ("applied", None, None)
+
+    site.attempt(site.write(db=group("2", logicalIDs=["eu"])).planned("bbb"), **MERGE)
+    (pod,) = site.pods()
+    found = why(pod, "-o", "json").json()
+    assert (found["reason"], found["certain"]) == ("change", True)
+    assert found["template"]["fields"][0]["after"] == "registry.example/app:2"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from asbuilt.api.freeze import PINNED_BY
 from asbuilt.git.mirror import Mirror
 from asbuilt.record.model import Attribution, Cause
 from asbuilt.server.reconcile.tasks import ApplyTask
@@ -13,6 +14,10 @@ _MOST_AUTHORS = 5
 def attribution(task: ApplyTask, mirror: Mirror | None) -> Attribution:
     cause = cause_of(task)
     named = _authors(task, mirror) if mirror and cause in _FROM_GIT else ()
+    if cause is Cause.ROLLBACK and not task.rollback:
+        # It names its commit, since a later pin may have been set without the command.
+        pin, _, user = task.stack.annotations.get(PINNED_BY, "").partition(" ")
+        named = [user[:100]] if pin == task.stack.spec.pin else []
     authors = tuple(dict.fromkeys(filter(None, named)))[-_MOST_AUTHORS:]
     return Attribution(cause, authors, task.approver)
 
@@ -26,10 +31,10 @@ def cause_of(task: ApplyTask) -> Cause:
     if task.rollback:
         return Cause.ROLLBACK
     rendering, (revision, settings) = task.planned.rendering, task.since
+    if task.planned.plan.only_drift:
+        return Cause.REPAIR
     if rendering.revision == revision:
-        if rendering.settings != settings:
-            return Cause.SETTINGS
-        return Cause.REPAIR if task.planned.plan.only_drift else Cause.FOLLOW_UP
+        return Cause.FOLLOW_UP if rendering.settings == settings else Cause.SETTINGS
     if task.stack.spec.pin and revision:
         return Cause.ROLLBACK
     if any(not each.removed for each in task.reviews.pulls):

@@ -1,0 +1,146 @@
+"""Many stacks at a glance: Stacks by their status, and the others by their records."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+
+from asbuilt.api.freeze import Freeze
+from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.resource import StackResource
+from asbuilt.core import parallel
+from asbuilt.core.errors import AsbuiltError, InputError, TemporaryError
+from asbuilt.core.objects import STACK, StackId, dig
+from asbuilt.kube.cluster import Cluster
+from asbuilt.kube.errors import ApiError
+from asbuilt.plan.health import of_components
+from asbuilt.record import store
+from asbuilt.record.model import Cause
+
+_TROUBLE = frozenset(each for each in ReadyReason if each.is_trouble)
+
+
+class Urgency(IntEnum):
+    TROUBLE = 0
+    NOT_READY = 1
+    NOTABLE = 2  # ready, but not simply following Git
+    FINE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    stack: StackId
+    ready: bool | None  # None if that is not known
+    reason: str
+    message: str = ""
+    revision: str = ""
+    trouble: bool = False
+    tracked: bool = True  # it has a Stack
+    suspended: str = ""  # until when, and why
+    pin: str = ""
+    rolled_back_from: str = ""
+    cluster: str = ""
+    by_command: bool = False
+
+    @property
+    def urgency(self) -> Urgency:
+        if self.ready is None or (self.trouble and not self.ready):
+            return Urgency.TROUBLE
+        if not self.ready:
+            return Urgency.NOT_READY
+        return Urgency.NOTABLE if self.trouble or self.suspended or self.pin else Urgency.FINE
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    lines: tuple[Line, ...]  # trouble first
+    missing: tuple[str, ...] = ()  # which stacks may be left out, and why
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.lines) and not self.missing and all(each.ready for each in self.lines)
+
+
+def read_overview(cluster: Cluster, namespace: str, labels: str | None) -> Overview:
+    """No namespace means all. Only Stacks have labels, so a selector leaves the others out."""
+    where = f"in namespace {namespace}" if namespace else "in all namespaces"
+    lines, missing = {}, []
+    try:
+        served = cluster.discovery.resource(STACK)
+        found = cluster.items(STACK, namespace, labels=labels or "") if served else ()
+        lines = {each.id: of_stack(each) for each in map(StackResource.of, found)}
+    except ApiError as error:
+        if error.code == 400:
+            raise InputError(f"-l takes a selector such as env=prod,tier!=db: {error}") from error
+        if error.code != 403:
+            raise
+        missing.append(f"you may not list Stacks {where}, so no controller's view is shown")
+    try:
+        applied = store.stacks(cluster, namespace) if labels is None else []
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        applied = []
+        missing.append(f"you may not list Secrets {where}, so stacks without a Stack are left out")
+    if len(missing) == 1 + (labels is None):
+        raise InputError(
+            f"you may not list Stacks {where}; name a namespace with -n, or ask for that right"
+        )
+    others = parallel.each(partial(_of_record, cluster), [s for s in applied if s not in lines])
+    every = (*lines.values(), *filter(None, others))
+    return Overview(tuple(sorted(every, key=lambda each: (each.urgency, each.stack))), (*missing,))
+
+
+def of_stack(stack: StackResource) -> Line:
+    said, spec = stack.condition("Ready"), stack.parsed
+    reason, message = said.get("reason") or "", said.get("message") or ""
+    trouble = reason in _TROUBLE
+    if (deferred := stack.condition("DeletesDeferred")).get("status") == "True":
+        trouble, message = True, f"{message}; deletes are deferred: {deferred.get('message')}"
+    if stack.status.get("observedGeneration") != stack.generation and not trouble:
+        reason, message = (
+            "Pending",
+            f"no controller has seen {'its last edit' if said else 'it'} yet",
+        )
+    suspended, pin = (False, None) if isinstance(spec, str) else (spec.suspend, spec.pin)
+    return Line(
+        stack.id,
+        stack.ready,
+        reason,
+        message,
+        stack.status.get("appliedRevision") or "",
+        trouble,
+        suspended=str(Freeze.of(stack)) if suspended else "",
+        pin=pin or "",
+        rolled_back_from=dig(stack.status, "rollback", "failedRevision") or "",
+        cluster="" if isinstance(spec, str) or not spec.cluster else spec.cluster.secret_ref.name,
+    )
+
+
+def _of_record(cluster: Cluster, stack: StackId) -> Line | None:
+    """None if it has been destroyed meanwhile."""
+    try:
+        if (record := store.load(cluster, stack)) is None:
+            return None
+        problems = [one for each in of_components(cluster, record) for one in each.problems]
+    except TemporaryError:
+        raise
+    except AsbuiltError as error:  # one that is damaged, or forbidden, must not hide the rest
+        return Line(stack, None, "Unknown", str(error), tracked=False)
+    last = record.history[-1] if record.history else None
+    if last is None:
+        reason, problems = "Applying", [*problems, "its first apply has not ended"]
+    elif last.outcome == "applied":
+        reason = "NotReady" if problems else "Applied"
+    else:
+        ending = "failed" if last.outcome == "failed" else "was cancelled"
+        reason, problems = "ApplyFailed", [*problems, f"the last apply {ending}"]
+    return Line(
+        stack,
+        not problems,
+        reason,
+        "; ".join(problems[:3]),
+        record.revision,
+        trouble=reason == "ApplyFailed",
+        tracked=False,
+        by_command=bool(last and last.details and last.details.by.cause == Cause.COMMAND),
+    )
