@@ -23,6 +23,10 @@ class Context:
         """Where objects without one go."""
         return self.options.target_namespace or self.stack.namespace
 
+    @property
+    def has_plaintext(self) -> bool:
+        return bool(self.opener and self.opener.values)
+
     def opened(self, data: bytes, name: str) -> bytes:
         """The content of a file that may be encrypted."""
         return self.opener.open(data, name) if self.opener else data

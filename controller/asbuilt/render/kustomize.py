@@ -99,13 +99,13 @@ class Kustomization:
     def _built(self, more: Mapping[Path, bytes], warnings: list[Notice]) -> tuple[Raw, ...]:
         tree, options, top = self._context.tree, self._context.options, self._top
         online = self._survey.remote or options.allowed_hosts is None
-        opener = self._context.opener
         with (
             tempfile.TemporaryDirectory(prefix="asbuilt-") as temporary,
             programs.folder_in_memory() as private,
         ):
             home = Path(temporary).resolve()
-            folder, copy = self._folder, (private if opener and opener.values else home) / "files"
+            folder = self._folder
+            copy = (private if self._context.has_plaintext else home) / "files"
             if written := {**self._survey.opened, **self._written, **more}:
                 stage(copy, tree, self._read, written)
                 folder = staged(copy, folder)

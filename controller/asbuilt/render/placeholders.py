@@ -40,10 +40,7 @@ class Values:
         # With the name in it, a pull request cannot compare a secret with guesses of its own.
         named = [str(reference), plain(value), text_of(value)]
         fingerprint = keyed_digest(self.key, named) if self.key else unknown(reference, variant)
-        if (
-            not (self.key or reference.component)
-            and self.blueprint.inputs[reference.name].encrypted
-        ):
+        if not self.key and self._is_encrypted(reference):
             fingerprint = unknown(Reference("", keyed_digest(PROCESS_KEY, named)), variant)
         if variant is Variant.MASKED or (self.veiled and variant is not Variant.REAL):
             value = veil(value, fingerprint, variant)
@@ -54,8 +51,12 @@ class Values:
             text
             for reference in references
             if self.blueprint.is_sensitive(reference) and self.is_known(reference)
+            if not (self.veiled and self._is_encrypted(reference))  # only a stand-in
             for text in texts_of(self._real(reference))
         )
+
+    def _is_encrypted(self, reference: Reference) -> bool:
+        return not reference.component and self.blueprint.inputs[reference.name].encrypted
 
     def _real(self, reference: Reference) -> Json:
         if reference.component:

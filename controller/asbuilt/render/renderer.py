@@ -88,12 +88,13 @@ class Renderer:
                 check_confined(components, self.context.namespace, problems)
             problems.check()
             self.files_read = self.context.tree.files_read()
+            decrypted = frozenset[str]().union(*(draft.decrypted for draft in drafts))
             return Desired(
                 tuple(components) if confined else _with_namespaces(components, drafts),
                 tuple(dict.fromkeys(warnings)),
-                frozenset().union(*(draft.secrets for draft in drafts)),
+                frozenset().union(*(draft.secrets for draft in drafts)) - decrypted,
                 files_read=self.files_read,
-                decrypted=frozenset().union(*(draft.decrypted for draft in drafts)),
+                decrypted=decrypted,
             )
 
     def touches(self, changed_paths: Iterable[str]) -> bool:

@@ -1,11 +1,14 @@
 """Rendering files that the real sops has encrypted."""
 
 import json
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import StackId
+from asbuilt.render import programs
 from asbuilt.render.options import HelmValues, Inputs, RenderOptions
 from asbuilt.render.renderer import Renderer, Source
 from tests.support.blueprints import at, find, secret_data, shown
@@ -19,6 +22,7 @@ GENERATOR = json.dumps(
 )
 CHART = {"Chart.yaml": CLEAR_FILES["chart/Chart.yaml"]}
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {a: %s}\n"
+WORD_MAP = MAP % ("a", "{{ .Values.word }}")
 WITH_VALUES = Inputs(helm=HelmValues(["secret.yaml"]))
 
 
@@ -102,9 +106,42 @@ def test_each_type_of_value_is_traced_through_a_chart(render, values):
     assert_no_canary(veiled.manifest)
 
 
+@pytest.mark.parametrize("name", ["values.yaml", "secret.yaml"])
+def test_values_in_the_charts_folder_are_no_upgrade_when_encrypted_again(render, key, name):
+    files = CHART | {"templates/a.yaml": WORD_MAP}
+    inputs = WITH_VALUES if name == "secret.yaml" else None
+    one, other = (render(files | {name: key.encrypt(f"word: {CANARY}")}, inputs) for _ in "12")
+    assert one.components == other.components
+    item = find(one, "ConfigMap")
+    assert (at(item, "data.a"), shown(item.sensitive)) == (CANARY, ["data.a"])
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="all folders are on the disk")
+def test_no_plaintext_is_on_the_disk_or_in_an_argument(
+    render, values, dotenv, tmp_path, monkeypatch
+):
+    run_program, seen = programs.run, set()
+    (disk := tmp_path / "disk").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(disk))
+
+    def watched(command, env, *more, **options):
+        seen.add(Path(command[0]).name)
+        assert_no_canary(command, env, tmp_path)
+        return run_program(command, env, *more, **options)
+
+    monkeypatch.setattr(programs, "run", watched)
+    chart = {"charts/a/Chart.yaml": CHART["Chart.yaml"], "charts/a/values.yaml": values}
+    own = json.loads(GENERATOR) | {"helmCharts": [{"name": "a", "valuesFile": "secret.yaml"}]}
+    more = {"kustomization.yaml": json.dumps(own), "secret.yaml": values}
+    desired = render(generated(dotenv) | chart | more | {"charts/a/templates/a.yaml": WORD_MAP})
+    assert at(find(desired, "ConfigMap"), "data.a") == CANARY
+    assert shown(find(desired, "ConfigMap").sensitive) == ["data.a"]
+    assert seen == {"sops", "helm", "kustomize"}
+
+
 def test_all_is_hidden_of_a_chart_that_takes_no_stand_in(render, values):
     picky = '{{ if not (hasPrefix "can" .Values.word) }}{{ fail "no" }}{{ end }}\n'
-    files = {"secret.yaml": values, "templates/a.yaml": picky + MAP % ("a", "{{ .Values.word }}")}
+    files = {"secret.yaml": values, "templates/a.yaml": picky + WORD_MAP}
     assert shown(find(render(CHART | files, WITH_VALUES), "ConfigMap").sensitive) == ["data"]
     named = {"templates/a.yaml": picky + MAP % ('"{{ .Values.word }}"', "b")}
     assert "names cannot be hidden" in refusal(render, named, WITH_VALUES)

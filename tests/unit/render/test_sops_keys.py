@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from asbuilt.api.resource import StackResource
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import StackId
 from asbuilt.render.secrets import encoded
@@ -150,9 +151,18 @@ def test_what_was_opened_is_remembered_for_that_stack_and_those_keys(key, files,
     [
         ({}, "the Secret keys cannot be read"),
         ({"key_secret": ""}, "spec.decryption.sops.secretRef"),
-        ({"key_secret": "", "confined": True}, "a preview is never decrypted"),
     ],
 )
 def test_a_stack_without_keys_says_why(files, change, said):
     with pytest.raises(InputError, match=said):
         keys_of(replace(SHOP, **change), None).decrypt(files["yaml"])
+
+
+def test_a_preview_gets_no_key_whatever_its_stack_names(files):
+    spec = {"source": {"url": "https://git.example/a"}, "targetNamespace": "pr-1"}
+    spec |= {"preview": {"pullRequest": 1}, "decryption": {"sops": {"secretRef": {"name": "keys"}}}}
+    stack = StackResource.proposed({"metadata": {"name": "a", "namespace": "b"}, "spec": spec})
+    definition = StackDefinition.of(stack)
+    assert not definition.secrets
+    with pytest.raises(InputError, match="a preview is never decrypted"):
+        keys_of(definition, None).decrypt(files["yaml"])

@@ -26,6 +26,7 @@ _LOCKS = ("Chart.lock", "requirements.lock")  # they pin versions, even if left 
 _READ_BY_HELM = re.compile(
     r"(charts/[^/]+/)*((templates|crds)/.*|charts/[^/]+\.tgz|(Chart|values|requirements)\.[\w.]+)"
 )
+_DEFAULTS = re.compile(r"(charts/[^/]+/)*values\.yaml")
 _LARGEST = 4 * limits.FILE_BYTES
 _EXACT = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+]\S+)?")
 _SCHEMA_STANDARD = re.compile(r"https?://json-schema\.org/")
@@ -75,7 +76,8 @@ class Gatherer:
             data = tree.read(file, pointers=not _READ_BY_HELM.fullmatch(name))
             if what := pointer(data):  # perhaps only an icon
                 self._warnings.append(Notice("not-a-manifest", f"{tree.name(file)} is {what}"))
-            yield name, data
+            is_values = _DEFAULTS.fullmatch(name)
+            yield name, self._context.opened(data, tree.name(file)) if is_values else data
 
     def _add_dependencies(
         self, files: Files, prefix: str, root: Path, around: tuple[Path, ...]

@@ -23,7 +23,7 @@ from asbuilt.render.helm.template import Result, Template
 from asbuilt.render.helm.uses import Uses
 from asbuilt.render.manifests import MOST_WARNINGS, given_twice
 from asbuilt.render.options import HelmValues
-from asbuilt.render.sops.files import NOT_DECRYPTED
+from asbuilt.render.sops.files import NOT_DECRYPTED, Encrypted
 from asbuilt.render.source import CHART
 from asbuilt.render.varying import identity_of
 
@@ -46,6 +46,9 @@ class HelmComponent:
         chart = Chart.of(files, partial(gatherer.unpacked, origin=origin))
         self._template, self._veiled, self._warnings = template, options.veiled, warnings
         self._release = Release(template, chart, value_files, check_schema)
+        if template.context.opener:  # encrypting a file again makes no new chart
+            clear = {name: data for name, data in files.items() if not Encrypted.of(data, name)}
+            chart = replace(chart, files=clear)
         flags = astuple(template.flags) if template.flags else template.parameters
         self._digest = digest(
             [chart.digest, value_files, template.name, template.namespace, *flags]

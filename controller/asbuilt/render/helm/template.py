@@ -130,7 +130,7 @@ class Template:
             tempfile.TemporaryDirectory(prefix="asbuilt-") as folder,
             programs.folder_in_memory() as private,
         ):
-            home = Path(folder)
+            home = private if self.context.has_plaintext else Path(folder)
             programs.write(files, home, "the chart to Helm")
             programs.write(values, private, "the values to Helm")
             command += (f"--values={private / name}" for name in values)
