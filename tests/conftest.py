@@ -75,7 +75,7 @@ def _no_cluster_unless_asked(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tools(user_environment):
-    """Puts kubectl, Helm 4 and kustomize first on PATH, and gives their folder."""
+    """Puts kubectl, Helm 4, kustomize and sops first on PATH, and gives their folder."""
     folder = programs.fetch(programs.CLIENTS)
     os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
     return folder
