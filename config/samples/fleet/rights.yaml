@@ -24,12 +24,12 @@ subjects: [{kind: ServiceAccount, name: asbuilt, namespace: platform}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: asbuilt-admin, namespace: staging}
+metadata: {name: platform-asbuilt, namespace: staging}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}
 subjects: [{kind: ServiceAccount, name: asbuilt, namespace: platform}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: asbuilt-admin, namespace: production}
+metadata: {name: platform-asbuilt, namespace: production}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}
 subjects: [{kind: ServiceAccount, name: asbuilt, namespace: platform}]

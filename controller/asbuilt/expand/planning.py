@@ -12,6 +12,7 @@ from asbuilt.expand.stacks import Expansion, Stack
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.deployed import plan_deployed, unknown_plan
 from asbuilt.plan.model import Action, Plan
+from asbuilt.plan.risks.together import judged_together
 from asbuilt.plan.unknowns import with_new_parent, with_predecessors
 from asbuilt.plan.work import Planned, PlanOptions
 
@@ -59,7 +60,9 @@ def plan_expanded(
             again = with_predecessors(again, sorted({deleters[ref] for ref in refs}), stack.rules)
         return again, planned
 
-    return parallel.each(after_deletes, range(len(first)))
+    found = parallel.each(after_deletes, range(len(first)))
+    at_once = [each for each, _ in found if not each.waits]
+    return [(judged_together(each, at_once), planned) for each, planned in found]
 
 
 def _deleters(

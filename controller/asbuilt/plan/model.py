@@ -18,6 +18,10 @@ HIDDEN = "(sensitive)"
 HIDDEN_BEFORE = "(sensitive, before)"
 HIDDEN_AFTER = "(sensitive, after)"
 
+# The notes of an orphan that goes on to another owner.
+TAKEN_OVER = "another stack takes it over"
+MAY_MOVE = "it moves to another deployer, and is deleted if this one acts first"
+
 _CONTENT_HASH = re.compile(rf"-([0-9a-z]{{10}}|{re.escape(UNKNOWN)})$")
 
 

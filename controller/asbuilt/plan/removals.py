@@ -29,7 +29,7 @@ from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import changes, defaults, masking, notices, other_tools, ownership, refusals
 from asbuilt.plan.gather import LiveObjects
-from asbuilt.plan.model import Action
+from asbuilt.plan.model import TAKEN_OVER, Action
 from asbuilt.plan.objects import Removal, Step
 from asbuilt.plan.schemas import defined_kind
 from asbuilt.record.model import Entry, Record
@@ -111,7 +111,7 @@ def plan_removals(
         # One object can have two names, when its kind is served by two API groups.
         if not found or not is_ours(record.stack, found) or found["metadata"]["uid"] in kept_uids:
             return Removal(entry)
-        why = "another stack takes it over" if wanted_elsewhere(entry.ref) else kept_because(found)
+        why = TAKEN_OVER if wanted_elsewhere(entry.ref) else kept_because(found)
         warnings = list(notices.deleted(found, entry))
         if not why and entry.ref.type in (NAMESPACE, CRD):
             try:

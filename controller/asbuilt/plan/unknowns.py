@@ -15,7 +15,7 @@ from asbuilt.core.objects import (
     dig,
 )
 from asbuilt.plan.deployer import Rules, Tool
-from asbuilt.plan.model import Action, Fate, Plan, WorkloadChange
+from asbuilt.plan.model import MAY_MOVE, Action, Fate, Plan, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
 
 _SOURCES = ("source.toolkit.fluxcd.io", "source.extensions.fluxcd.io")
@@ -74,7 +74,7 @@ def with_moves(plan: Plan, rules: Rules, wanted_elsewhere: Callable[[ObjectRef],
     moving = {ref for ref in moving if ref.namespace not in emptied}  # no owner saves those
     if not moving or rules.tool is Tool.FLUX_HELM:  # Helm deletes it whoever has it by then
         return plan
-    why = "it moves to another deployer, and is deleted if this one acts first"
+    why = MAY_MOVE
     objects = (
         replace(each, action=Action.ORPHAN, after=each.before, note=why)
         if each.ref in moving

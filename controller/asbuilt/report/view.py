@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import ObjectRef
-from asbuilt.plan.model import Action, Change, Plan
+from asbuilt.plan.model import MAY_MOVE, TAKEN_OVER, Action, Change, Plan
 from asbuilt.plan.risks.codes import RANKS, Risk, risks
 from asbuilt.report import access, causes, images, impact, notes, sharing
 from asbuilt.report.model import (
@@ -28,6 +28,7 @@ _LOSSES = {
     Action.REPLACE: "Replaced",
     Action.ORPHAN: "Left in the cluster, no longer managed",
 }
+_MOVING = "Handed over to another stack"
 
 _Planned = Sequence[tuple[Stack, Plan]]
 
@@ -155,11 +156,14 @@ def _diffs(stack: Stack, plan: Plan) -> Iterator[Diff]:
 
 def _losses(planned: _Planned, diffs: Sequence[Diff]) -> dict[str, tuple[Subject, ...]]:
     """The objects that go, and the hooks that change: none of them may hide in a fold."""
-    found: dict[str, list[Subject]] = {heading: [] for heading in _LOSSES.values()}
+    found: dict[str, list[Subject]] = {heading: [] for heading in (*_LOSSES.values(), _MOVING)}
     for stack, plan in planned:
         among_risks = any(each.code == Risk.REPLACED for each in plan.warnings)
         for change in plan.objects:
             if change.action in _LOSSES and not (change.action is Action.REPLACE and among_risks):
-                found[_LOSSES[change.action]].append(_in(stack, plan, change.ref))
+                moves = change.note in (TAKEN_OVER, MAY_MOVE)
+                found[_MOVING if moves else _LOSSES[change.action]].append(
+                    _in(stack, plan, change.ref)
+                )
     found["Hooks that change"] = [d.subjects[0] for d in diffs if d.verb.endswith(" hook")]
     return {heading: tuple(subjects) for heading, subjects in found.items() if subjects}

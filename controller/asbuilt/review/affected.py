@@ -52,6 +52,7 @@ class Candidate:
     stack: StackResource | None = None  # what the definition came from, in the controller
     life: Life | None = None  # what the pull request does to that Stack itself
     was: StackDefinition | None = None  # where it edits the Stack
+    kept_until: str = ""  # where it removes the Stack, and its set cannot do so yet
 
     @property
     def is_surely_touched(self) -> bool:

@@ -134,6 +134,9 @@ class Previewer:
             state = "suspended" if spec.suspend else "pinned"
             obstacles.append(Obstacle(state, "its set removes it only after `asbuilt resume`"))
             spec = spec.model_copy(update={"suspend": False})
+        if candidate.kept_until:
+            detail = f"its set removes nothing until {candidate.kept_until}"
+            obstacles.append(Obstacle("kept for now", detail))
         destroy = self.planner.preview_destroy(candidate.definition, answers)
         plan = removal.shown(replace(destroy, revision=pull.head), removal.kept_because(spec))
         return Section(stack.id, plan, (), pull.head, pull.base, obstacles=tuple(obstacles))

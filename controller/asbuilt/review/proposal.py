@@ -67,7 +67,7 @@ class Proposal:
             if not self._outdated:
                 break
         plain = {s: p.section for s, p in self._previews.items() if p.section}
-        sections = remarked(plain, found, self._time_of_day())
+        sections = remarked(plain, found, family, self._time_of_day())
         return [replace(p, section=sections.get(stack)) for stack, p in self._previews.items()]
 
     def _follow(

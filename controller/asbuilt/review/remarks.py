@@ -8,34 +8,45 @@ from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
 from asbuilt.plan.model import Action, Plan
+from asbuilt.plan.risks.together import judged_together
 from asbuilt.report.impact import short
 from asbuilt.report.section import Obstacle, Section
 from asbuilt.review.affected import Candidate
-from asbuilt.review.family import Found
+from asbuilt.review.family import Family, Found
 from asbuilt.review.life import Event
-from asbuilt.stacks import dependencies, windows
+from asbuilt.review.needs import Needs
+from asbuilt.stacks import windows
 
 _REMARKS = {Event.ADDED: "new", Event.REMOVED: "removed"}
 
 
 def remarked(
-    sections: Mapping[StackId, Section], candidates: Mapping[StackId, Found], now: float
+    sections: Mapping[StackId, Section],
+    candidates: Mapping[StackId, Found],
+    family: Family,
+    now: float,
 ) -> dict[StackId, Section]:
     events = {stack: each.life.event for stack, each in candidates.items() if each.life}
     remarks = {stack: _REMARKS.get(event, "") for stack, event in events.items()}
     for old, new in _renames(sections, events):
         remarks |= {old: f"renamed to {new.name}", new: f"renamed from {old.name}"}
-    found = {}
+    found, needs = {}, Needs(candidates, sections.keys(), family)
     for stack, section in sections.items():
         candidate, plan = candidates.get(stack), section.plan
         obstacles = section.obstacles
         changes = plan and not plan.empty and events.get(stack) is not Event.REMOVED
         if isinstance(candidate, Candidate) and changes:
             obstacles += tuple(_in_the_way(candidate.stack, now))
-            needed = [each for each in dependencies.needs(candidate.stack) if each in sections]
-            obstacles += (_waiting(stack, needed),) if needed else ()
-        found[stack] = replace(section, obstacles=obstacles, remark=remarks.get(stack, ""))
-    return found
+            obstacles += tuple(needs.obstacles(candidate.stack))
+        if plan and events.get(stack) is Event.REMOVED:
+            plan = replace(plan, warnings=(*plan.warnings, *needs.stranded_by(stack)))
+        remark = remarks.get(stack, "")
+        found[stack] = replace(section, plan=plan, obstacles=obstacles, remark=remark)
+    at_once = [each.plan for each in found.values() if each.plan and not each.obstacles]
+    return {
+        stack: replace(each, plan=each.plan and judged_together(each.plan, at_once))
+        for stack, each in found.items()
+    }
 
 
 def _renames(
@@ -71,10 +82,3 @@ def _in_the_way(stack: StackResource | None, now: float) -> Iterator[Obstacle]:
         yield Obstacle("outside its window", closure.why)
     if spec.apply is ApplyMode.MANUAL:
         yield Obstacle("applied by hand", "the merge waits for `asbuilt approve`")
-
-
-def _waiting(stack: StackId, needed: list[StackId]) -> Obstacle:
-    names = " and ".join(e.name if e.namespace == stack.namespace else str(e) for e in needed)
-    return Obstacle(
-        "waiting", f"until {names} {'are' if needed[1:] else 'is'} ready at this commit"
-    )

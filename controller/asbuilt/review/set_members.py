@@ -9,6 +9,7 @@ from asbuilt.api.set_resource import SetResource, reader_id
 from asbuilt.core.objects import dig
 from asbuilt.git.clone import Clone
 from asbuilt.review import rights
+from asbuilt.review.affected import Candidate
 from asbuilt.review.family import ELSEWHERE, Family, Finding, Found, KnownSet, Sponsor
 from asbuilt.review.rights import Rights
 from asbuilt.stacks.definition import StackDefinition
@@ -65,10 +66,15 @@ def _changes(
                 problems.append(_taken(member))
         elif not earlier or earlier.spec != member.spec or overdue:
             yield family.written(stack, sponsor)
-    gone = before.members.keys() - after.members.keys()
+    # A set with a problem removes nothing, so whoever mends the last one sets those removals off.
+    mended = after.complete and not before.complete
     for stack in known.stacks if known and not problems else ():
-        if stack.id.name in gone and not stack.deleting:
-            yield family.removed(stack.id, sponsor)
+        name = stack.id.name
+        if (mended or name in before.members) and name not in after.members and not stack.deleting:
+            found = family.removed(stack.id, sponsor)
+            if isinstance(found, Candidate) and not after.complete:
+                found = replace(found, kept_until=f"this is mended: {after.problems[0]}")
+            yield found
     yield Finding(reader_id(owner.id), tuple(problems))
 
 

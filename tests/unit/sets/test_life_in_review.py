@@ -111,6 +111,20 @@ def test_a_sets_folders_decide_and_only_new_problems_count():
     assert "did not make" in in_set("a", "a shop", others=[SHOP])["set/apps"]
 
 
+def test_removals_that_a_problem_holds_up_are_shown_as_kept_and_again_when_it_is_mended():
+    stacks = [StackResource.of(manifest(name, SPEC)) for name in "ab"]
+
+    def found(before, after):
+        known = KnownSet(owner(SPEC), tuple(stacks), (CLONE, Merge(before, after, ("file",))))
+        return list(set_members.after_merge(known, family(*stacks, sets=[known])))
+
+    assert gist(found("a B", "a c")) == {"b": "removed", "c": "added"}
+    assert gist(found("a B", "a b")) == {"b": "edited"}
+    assert gist(found("a B", "a B c")) == {"c": "added"}
+    assert "no DNS label" in found("a b X", "a X")[0].kept_until
+    assert not found("a b", "a")[0].kept_until
+
+
 def test_a_folders_name_picks_no_account():
     by_name = set_spec(BY_APP, "${{ app }}", serviceAccountName="${{ app }}")
     assert "another account" in in_set("a", "a admin", by_name)["admin"]

@@ -7,6 +7,7 @@ from asbuilt.core.objects import Json, Kind, Manifest, ObjectRef, dig
 from asbuilt.plan.risks.codes import Risk
 from asbuilt.plan.risks.downtime import scaled
 from asbuilt.plan.risks.population import Population, Selecting, label_map, unchecked
+from asbuilt.plan.risks.together import Shortage
 
 BUDGET = Kind("policy", "PodDisruptionBudget")
 
@@ -47,7 +48,13 @@ def _judge(
     needed = _needed(spec, total)
     asks = f"{budget.ref} needs {needed} available pod{'s' * (needed != 1)}"
     if total < needed and (total < now or (edited and total > 0)):
-        return Notice(Risk.BUDGET_CANNOT_HOLD.value, f"{asks}, and has only {total} afterwards")
+        return Shortage(
+            Risk.BUDGET_CANNOT_HOLD.value,
+            f"{asks}, and has only {total} afterwards",
+            budget.ref,
+            selector,
+            lambda more: total + more >= _needed(spec, total + more),
+        )
     if dip and total - dip < needed:
         why = f"has {total - dip} while {culprit} restarts; a budget does not slow a rollout"
         return Notice(Risk.BUDGET_CANNOT_HOLD.value, f"{asks}, and {why}")

@@ -171,7 +171,7 @@ class Population:
     def _makers(self) -> Iterator[Maker]:
         sides = [(ref, step.live, _after(step)) for ref, step in self._steps.items()]
         for ref, live, target in (*sides, *((r, live, None) for r, live in self._deleted.items())):
-            before, after = _pod_labels(live), _pod_labels(target)
+            before, after = pod_labels(live), pod_labels(target)
             if change := self._changes.get(ref):
                 if before is None and after is None and target is None:  # an operator's resource
                     before = {}
@@ -203,7 +203,7 @@ def _is_owned(live: Manifest) -> bool:
     return bool(dig(live, "metadata", "ownerReferences"))
 
 
-def _pod_labels(manifest: Manifest | None) -> Labels | None:
+def pod_labels(manifest: Manifest | None) -> Labels | None:
     if manifest is None or (kind := ObjectRef.of(manifest).type) in (JOB, CRON_JOB):
         return None
     template = manifest if kind == POD else pods.template_of(manifest)

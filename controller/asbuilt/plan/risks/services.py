@@ -6,6 +6,7 @@ from asbuilt.core.errors import Notice
 from asbuilt.core.objects import SERVICE, STATEFUL_SET, Manifest, dig
 from asbuilt.plan.risks.codes import Risk
 from asbuilt.plan.risks.population import Maker, Population, label_map, unchecked
+from asbuilt.plan.risks.together import Shortage
 
 
 def without_pods(pods: Population) -> Iterator[Notice]:
@@ -31,7 +32,7 @@ def without_pods(pods: Population) -> Iterator[Notice]:
             if operated := pods.operated:
                 yield unchecked(f"{message}, unless the operator of {operated} starts some")
             else:
-                yield Notice(Risk.SERVICE_WITHOUT_PODS.value, message)
+                yield Shortage(Risk.SERVICE_WITHOUT_PODS.value, message, ref, new, lambda n: n > 0)
 
 
 def _loses_ordinals(maker: Maker) -> bool:
