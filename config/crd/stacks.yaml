@@ -539,6 +539,20 @@ spec:
                 - plan
                 type: object
                 description: A plan that has not been applied.
+              attempt:
+                properties:
+                  hooks:
+                    description: Those that were started.
+                    items:
+                      type: string
+                    type: array
+                  created:
+                    description: As group/kind/namespace/name.
+                    items:
+                      type: string
+                    type: array
+                type: object
+                description: What applies have done since the last one that succeeded.
               rollback:
                 properties:
                   failedRevision:
@@ -548,7 +562,7 @@ spec:
                     description: The last good commit, to which the stack returns.
                     type: string
                   settings:
-                    description: Names the spec and input Secrets with which it failed.
+                    description: Names the parts of the spec with which it failed.
                     type: string
                   problems:
                     description: What went wrong.
@@ -560,6 +574,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  done:
+                    default: false
+                    description: Whether the stack is back, and was ready there.
+                    type: boolean
                 required:
                 - failedRevision
                 - revision

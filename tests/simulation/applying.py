@@ -86,14 +86,15 @@ class Run:
         self._entries[ref] = replace(self._entries[ref], uid=str(live.uid), manifest=manifest)
 
     def _wait(self):
-        if not (self._options.wait and self._cluster.sick & self._wanted.keys()):
+        if not (self._options.wait and self._cluster.unready & self._wanted.keys()):
             return []
         self._save()
-        self._options.on_event(Event(COMPONENT, Phase.WAITING, "for a rollout"))
+        troubles = ("a pod crashes",) * self._cluster.crashes
+        self._options.on_event(Event(COMPONENT, Phase.WAITING, "for a rollout", troubles))
         self._world.pause(likelihood=1)
         if self._cancelled:
             raise CancelledError
-        sick = sorted(self._cluster.sick & self._wanted.keys())
+        sick = sorted(self._cluster.unready & self._wanted.keys())
         return [Failure(COMPONENT, f"{ref_of(name)} timed out") for name in sick]
 
     def _run_hook(self):

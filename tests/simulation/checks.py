@@ -8,6 +8,7 @@ from asbuilt.plan.model import Action
 from tests.simulation.edge import EDGE, is_far
 from tests.simulation.gate import Gate
 from tests.simulation.planning import BROKEN, HOOK, objects_in, steps_of
+from tests.simulation.rollbacks import Rollbacks
 from tests.simulation.windows import is_closed
 
 RESYNC_SECONDS = 620
@@ -35,7 +36,7 @@ def says_applied(stack):
 class Checks:
     def __init__(self, world):
         self._world, self._git, self._cluster = world, world.git, world.cluster
-        self._gate = Gate(world)
+        self._gate, self._rollbacks = Gate(world), Rollbacks(world)
         self._plans = defaultdict(list)
         self._approvals = defaultdict(dict)  # by stack and digest: the steps
         self._used = set()  # the approvals that an apply has seen through
@@ -66,6 +67,8 @@ class Checks:
         if basis.folder is None:
             return
         stack = self._cluster.history[basis.edit].get(name) or self._cluster.stacks[name]
+        if fault := self._rollbacks.apply_began(stack, planned, basis, self._approved(name, basis)):
+            raise Violation(f"{name} {fault}")
         if fault := self._gate.fault(stack, planned, basis, self._approved(name, basis)):
             raise Violation(f"an unreviewed change passed the gate of {name}: {fault}")
         if is_closed(stack, self._world.now) and not plan.empty:
@@ -93,6 +96,8 @@ class Checks:
         stack = planned.plan.stack.name
         self._world.wrote(f"{stack} has {action.past} {name}")
         self._world.count(f"objects {action.past}")
+        if action is Action.CREATE:
+            self._rollbacks.created(stack, name)
         if action is Action.DELETE:
             self._check_delete(stack, basis, name)
         elif action is not Action.ORPHAN:
@@ -102,6 +107,8 @@ class Checks:
         stack = self._cluster.stacks[name]
         ready, revision = condition(stack, "Ready"), stack["status"].get("appliedRevision", "")
         self._world.wrote(f"{name} is {ready['reason']} at {revision[:7]}: {ready['message']}")
+        if fault := self._rollbacks.status_written(name, stack, ready):
+            raise Violation(f"{name} {fault}")
         if ready["reason"] == "Held":
             self._world.count("holds")
         if ready["reason"] == "WindowClosed":
@@ -117,6 +124,10 @@ class Checks:
         told = self._world.now > self._signal_lost_at + RESYNC_SECONDS
         for name, stack in self._cluster.stacks.items():
             self._check_clusters(name, stack)
+            rolled_back = told and condition(stack, "Ready").get("reason") == "RolledBack"
+            heals = stack["spec"].get("drift") != "report"
+            if rolled_back and heals and (untrue := self.why_not_live(name, stack)):
+                raise Violation(f"{name} says that it is rolled back, but {untrue}")
             if not (says_applied(stack) and applies(stack)):
                 continue
             spec, revision = stack["spec"], stack["status"]["appliedRevision"]
@@ -135,7 +146,7 @@ class Checks:
         reported = condition(stack, "Ready")["reason"] == "Drifted"
         for each, lines in objects_in(folder).items():
             live = cluster.live.get(each)
-            if live and each in cluster.sick:
+            if live and each in cluster.unready:
                 return f"{each} is not ready"
             by_hand = live is None or live.by_hand
             if not (reported and by_hand) and (
@@ -190,9 +201,18 @@ class Checks:
         for landing in self._git.landings[basis.landing :]:
             for stacks in self._cluster.history[basis.edit :]:
                 wanting = [n for n, s in stacks.items() if self._wants(s, landing, deleter, name)]
+                if self._is_going_back(deleter, basis):  # it still wants the head's objects
+                    wanting = [n for n in wanting if n != deleter]
                 if not wanting:
                     return
         raise Violation(f"{deleter} deleted {name}, which Git still wants for {wanting[0]}")
+
+    def _is_going_back(self, name, basis):
+        stack = self._cluster.stacks.get(name)
+        if not (stack and "onFailure" in stack["spec"]):
+            return False
+        good = stack["status"].get("appliedRevision")
+        return good and self._git.folder(good, stack["spec"]["source"]["path"]) == basis.folder
 
     def _wants(self, stack, landing, deleter, name):
         """A pinned Stack will want the head's objects too, though its own rollback deletes them."""

@@ -30,6 +30,7 @@ class Cluster:
         self.stacks, self.secrets, self.records, self.live = {}, {}, {}, {}
         self.history = [{}]  # all the Stacks, after each write to one
         self.sick = set()  # objects that are not ready
+        self.crashes = False  # whether some values from Git make a workload crash
         self.failing_hooks = set()
         self.changed_at = {}
 
@@ -55,6 +56,13 @@ class Cluster:
     def delete_stack(self, name):
         generation = self.stacks[name]["metadata"]["generation"] + 1
         self.patch_stack(name, {"metadata": {"deletionTimestamp": "now", "generation": generation}})
+
+    @property
+    def unready(self):
+        if not self.crashes:
+            return self.sick
+        workloads = ((n, each) for n, each in self.live.items() if n.startswith("web"))
+        return self.sick | {n for n, each in workloads if sum(each.lines) % 2 and not each.by_hand}
 
     def put_live(self, ref, live):
         _put(self.live, ref.name, live)

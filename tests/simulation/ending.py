@@ -20,6 +20,7 @@ def end(world, events):
     world.cluster.failing_hooks.clear()
     while world.cluster.sick:
         events.sicken()
+    _mend_crashes(world)
     world.run_for(25)  # for what people had begun
     _mend_git(world, events)
     _mend_stacks(world, events)
@@ -33,6 +34,8 @@ def end(world, events):
         for name, stack in list(world.cluster.stacks.items()):
             if condition(stack, "Ready").get("reason") == "Held" and is_approvable(stack):
                 events.approve(name)
+            elif stack.get("status", {}).get("rollback"):
+                events.retry(name)
         if not any(_unsettled(world)):
             break
     else:
@@ -53,6 +56,13 @@ def _require_quiet(world):
         raise Violation("the controller does not go quiet")
     if why := next(_unsettled(world), ""):
         raise Violation(f"after it had settled, {why}")
+
+
+def _mend_crashes(world):
+    for cluster in (world.cluster, world.edge):
+        crashing, cluster.crashes = cluster.unready, False
+        for name in sorted(crashing):
+            cluster.changed(ref_of(name))
 
 
 def _mend_git(world, events):
@@ -108,6 +118,9 @@ def _unsettled(world):
             yield f"#{pull.number} has no final status"
         if pull.merge_commit:
             yield from _without_outcome(world, pull)
+            merged = world.forge.merge_statuses.get(pull.merge_commit)
+            if merged and merged.state is not State.SUCCESS:
+                yield f"the merge of #{pull.number} stays {merged.state}: {merged.description}"
 
 
 def _why_unsettled(world, name, stack):

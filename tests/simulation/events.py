@@ -1,6 +1,6 @@
 """What people and machines do. An event that makes no sense just now does nothing."""
 
-from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
+from asbuilt.api.stack import APPROVE, APPROVED_BY, RETRY, SYNC
 from tests.simulation.checks import condition
 from tests.simulation.edge import EDGE, is_far
 from tests.simulation.git import MAIN
@@ -110,6 +110,10 @@ class Events(GitEvents):
         if name := self._stack():
             self._say(f"sync {name}")
             self._annotate(name, {SYNC: str(next(self._numbers))})
+
+    def retry(self, name):
+        self._say(f"retry {name}")
+        self._annotate(name, {RETRY: str(next(self._numbers))})
 
     def replace_stack(self):
         """A new Stack on the same path, and then the old one is destroyed."""

@@ -47,7 +47,7 @@ class Forge:
 
     def __init__(self, world):
         self._world = world
-        self.pulls, self.statuses = {}, {}
+        self.pulls, self.statuses, self.merge_statuses = {}, {}, {}
         self.sections = {}  # by the comment that was made of them
 
     def open_pull_requests(self):
@@ -97,6 +97,12 @@ class Forge:
             if self.statuses.get(pull.head) != status:
                 self.statuses[pull.head] = status
                 self._world.wrote(f"the status of #{pull.number} is {status.state}")
+
+    def set_branch_status(self, commit, branch, status):
+        with self._world.write("forge"):
+            if self.merge_statuses.get(commit) != status:
+                self.merge_statuses[commit] = status
+                self._world.wrote(f"the merge {commit[:7]} is {status.state}: {status.description}")
 
     def close(self):
         pass

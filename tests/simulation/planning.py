@@ -152,7 +152,7 @@ def _plan(client, stack, folder, landing, options):
         steps=steps,
         basis=Basis(folder, dict(cluster.live), landing, world.process.shown),
     )
-    sick = (each.ref for each in steps if each.live and each.ref.name in cluster.sick)
+    sick = (each.ref for each in steps if each.live and each.ref.name in cluster.unready)
     unready = tuple(f"{ref}: 0 of 1 are ready" for ref in sick)
     return Planned(plan, record, {COMPONENT: work}, tuple(removals), unready=unready)
 

@@ -13,6 +13,7 @@ from tests.simulation.edge import EDGE, FAR_STACKS
 from tests.simulation.ending import end
 from tests.simulation.events import FILES, FOLDERS, Events
 from tests.simulation.process import stand_ins
+from tests.simulation.rollbacks import has_rollbacks
 from tests.simulation.set_events import SetEvents
 from tests.simulation.windows import WINDOWS, has_windows
 from tests.simulation.world import World
@@ -56,6 +57,9 @@ def simulate(seed):
                 _play_with_a_set(world)
             elif has_approvers(seed):
                 _play_with_stacks(world, {"approvers": APPROVERS, "notify": NOTIFY})
+            elif has_rollbacks(seed):
+                world.cluster.crashes = world.edge.crashes = True
+                _play_with_stacks(world, {"onFailure": "rollback"})
             else:
                 _play_with_stacks(world, {"windows": WINDOWS} if has_windows(seed) else {})
     except Violation as violation:

@@ -16,6 +16,7 @@ API_VERSION = "asbuilt.dev/v1alpha1"
 APPROVE = "asbuilt.dev/approve"  # the digest of the one plan that may pass
 APPROVED_BY = "asbuilt.dev/approved-by"  # the user who approved it, by their own word
 SYNC = "asbuilt.dev/sync"  # any new value asks for a fetch and a fresh plan
+RETRY = "asbuilt.dev/retry"  # any new value has a commit that was rolled back tried again
 FINALIZER = "asbuilt.dev/destroy"
 
 _URL = (
@@ -281,12 +282,18 @@ class AppliedCluster(Model):
     uid: str = Field(description="That of kube-system, or empty if the user may not read it.")
 
 
+class Attempt(Model):
+    hooks: list[str] = Field(default_factory=list, description="Those that were started.")
+    created: list[str] = Field(default_factory=list, description="As group/kind/namespace/name.")
+
+
 class Rollback(Model):
     failed_revision: str = Field(description="The commit that is not tried again.")
     revision: str = Field(description="The last good commit, to which the stack returns.")
-    settings: str = Field(description="Names the spec and input Secrets with which it failed.")
+    settings: str = Field(description="Names the parts of the spec with which it failed.")
     problems: list[str] = Field(description="What went wrong.")
     hooks: list[str] = Field(default_factory=list, description="These ran, and are not undone.")
+    done: bool = Field(False, description="Whether the stack is back, and was ready there.")
 
 
 class Status(Model):
@@ -312,6 +319,9 @@ class StackStatus(Status):
         default=None, description="The other cluster in which it was applied, or is observed."
     )
     pending: Pending | None = Field(default=None, description="A plan that has not been applied.")
+    attempt: Attempt | None = Field(
+        default=None, description="What applies have done since the last one that succeeded."
+    )
     rollback: Rollback | None = Field(
         default=None, description="With `onFailure: rollback`, until the next change is tried."
     )

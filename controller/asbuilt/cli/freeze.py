@@ -76,7 +76,9 @@ def resume(
             if not isinstance(each.parsed, str) and each.spec.pin:
                 print(f"{each.id} stays pinned; name it with --stack to end that")
         stacks = list(filter(_is_suspended, stacks))
-    if not (stacks and (many or stacks[0].spec.suspend or stacks[0].spec.pin)):
+    # The end of a suspension is no reason to try a commit that has failed.
+    retry = not many and not stacks[0].spec.suspend and "rollback" in stacks[0].status
+    if not (stacks and (many or retry or stacks[0].spec.suspend or stacks[0].spec.pin)):
         print("none is suspended" if many else f"{stacks[0].id} is neither suspended nor pinned")
         return
     stacks = parallel.each(lambda each: steering.refresh(cluster, each, ANSWER_SECONDS), stacks)
@@ -88,6 +90,9 @@ def resume(
         say(state_of(each))
     if any(each.status.get("pending") or not each.ready for each in stacks):
         confirm(f"Resume these {len(stacks)} Stacks?" if stacks[1:] else "Resume?", yes=yes)
+    if retry:
+        say(state_of(steering.retry(cluster, stacks[0], ANSWER_SECONDS)))
+        return
     spec = {"suspend": False} | ({} if many else {"pin": None})
     patch = {"metadata": {"annotations": {REASON: None, UNTIL: None}}, "spec": spec}
     resumed = list(_change(cluster, stacks, patch))

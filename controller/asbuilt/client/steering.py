@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import SetResource
-from asbuilt.api.stack import APPROVE, APPROVED_BY, SYNC
+from asbuilt.api.stack import APPROVE, APPROVED_BY, RETRY, SYNC
 from asbuilt.client.identity import user_name
 from asbuilt.core.errors import InputError, TemporaryError
 from asbuilt.core.objects import STACK, Manifest, ObjectRef
@@ -96,8 +96,13 @@ def refresh(cluster: Cluster, stack: StackResource, timeout: float) -> StackReso
     return wait(cluster, stack, answered, timeout)
 
 
+def retry(cluster: Cluster, stack: StackResource, timeout: float) -> StackResource:
+    """Ends an automatic rollback. Gives the Stack once the controller has planned the head."""
+    return refresh(cluster, annotate(cluster, stack, RETRY, secrets.token_hex(6)), timeout)
+
+
 def is_applying(stack: StackResource) -> bool:
-    return stack.condition("Ready").get("reason") in ("Applying", "Healing")
+    return stack.condition("Ready").get("reason") in ("Applying", "Healing", "RollingBack")
 
 
 def wait(

@@ -73,8 +73,13 @@ class BaseForge(ABC):
             return self._edit_comment(number, found[0].id, body)
 
     def set_status(self, pull: PullRequest, status: Status) -> None:
+        self._set_status(pull, self._status_place(pull), status)
+
+    def set_branch_status(self, commit: str, branch: str, status: Status) -> None:
+        self._set_status(None, StatusPlace(commit, branch), status)
+
+    def _set_status(self, pull: PullRequest | None, place: StatusPlace, status: Status) -> None:
         status = replace(status, description=_fit(status.description))
-        place = self._status_place(pull)
         key = (place, status.context)
         with self._writing:
             current = self._statuses.get(key) or self._read_status(place, status.context)
@@ -129,7 +134,9 @@ class BaseForge(ABC):
     def _read_status(self, place: StatusPlace, context: str) -> Status | None: ...
 
     @abstractmethod
-    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None: ...
+    def _write_status(
+        self, pull: PullRequest | None, place: StatusPlace, status: Status
+    ) -> None: ...
 
     @abstractmethod
     def _labelled_at_head(self, pull: PullRequest, name: str) -> bool: ...

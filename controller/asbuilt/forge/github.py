@@ -127,7 +127,7 @@ class GitHub(HubForge):
         url = self._api.url.removesuffix("/v3") + "/graphql"
         return self._api.ask(_Viewer, url, {"query": "{ viewer { login } }"}).login
 
-    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
+    def _write_status(self, pull: PullRequest | None, place: StatusPlace, status: Status) -> None:
         try:
             super()._write_status(pull, place, status)
         except ForgeRefusedError as error:

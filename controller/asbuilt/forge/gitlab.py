@@ -171,8 +171,8 @@ class GitLab(BaseForge):
     def _read_status(self, place: StatusPlace, context: str) -> Status | None:
         return self._pipelines.read(place, context)
 
-    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
-        if pull.fork:
+    def _write_status(self, pull: PullRequest | None, place: StatusPlace, status: Status) -> None:
+        if pull and pull.fork:
             self._tell_fork(pull, status)
         self._pipelines.write(pull, place, status)
 

@@ -87,7 +87,7 @@ class Pipelines:
                 return Status(context, state, newest.description or "", newest.target_url or "")
         return None
 
-    def write(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
+    def write(self, pull: PullRequest | None, place: StatusPlace, status: Status) -> None:
         optional: dict[str, Json] = {
             "target_url": status.url if len(status.url) <= _URL_LIMIT else "",
             "ref": place.ref,
@@ -106,7 +106,7 @@ class Pipelines:
             except ForgeRefusedError as error:
                 if status.state is State.PENDING and "Cannot transition" in error.reason:
                     return  # it is pending already
-                if error.code == 403 and self._has_protected_source(pull):
+                if error.code == 403 and pull and self._has_protected_source(pull):
                     raise ForgeRefusedError(
                         f"GitLab refuses a status on merge request {pull.number}, because its "
                         f"source branch {pull.branch} is protected; allow the token's account to "
@@ -117,7 +117,7 @@ class Pipelines:
                 if error.code != 409:
                     raise
             self._sleep(pause)
-        raise ForgeUnavailableError(f"others keep updating the statuses of {pull.head[:7]}")
+        raise ForgeUnavailableError(f"others keep updating the statuses of {place.commit[:7]}")
 
     def _is_of(self, pipeline: _Pipeline, pull: PullRequest) -> bool:
         """Right after a push, the pipeline or our own idea of the head can be the older one."""

@@ -162,7 +162,7 @@ class HubForge(BaseForge):
                 return Status(context, state, each.description or "", each.target_url or "")
         return None
 
-    def _write_status(self, pull: PullRequest, place: StatusPlace, status: Status) -> None:
+    def _write_status(self, pull: PullRequest | None, place: StatusPlace, status: Status) -> None:
         body = {"context": status.context, "state": status.state, "description": status.description}
         if status.url:
             body["target_url"] = status.url

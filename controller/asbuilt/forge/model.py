@@ -128,6 +128,9 @@ class Forge(Protocol):
     def set_status(self, pull: PullRequest, status: Status) -> None:
         """Put a status on the head, unless it is there already."""
 
+    def set_branch_status(self, commit: str, branch: str, status: Status) -> None:
+        """The same for a commit of a branch, such as a merge."""
+
     def vouched(self, pull: PullRequest, label: str = PLAN_LABEL) -> bool:
         """Whether someone with write access set the label after this head was pushed.
 

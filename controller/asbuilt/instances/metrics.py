@@ -28,6 +28,10 @@ _STACK_GAUGES = {
     ),
     "window_closed": ("asbuilt_stack_window_closed", "1 while its windows let no change through."),
     "delayed": ("asbuilt_stack_delayed", "1 while a change waits for a window."),
+    "rolled_back": (
+        "asbuilt_stack_rolled_back",
+        "1 from a failure that is rolled back until the next change is tried.",
+    ),
     "drifted": ("asbuilt_stack_drifted_objects", "Objects that differ from what was applied."),
     "last_applied": (
         "asbuilt_stack_last_applied_timestamp_seconds",
@@ -54,6 +58,7 @@ class Step(StrEnum):
 class StackGauges(TypedDict, total=False):
     ready: bool
     held: bool
+    rolled_back: bool
     drifted: int | None
     last_applied: float | None
     commit_to_ready: float | None

@@ -79,11 +79,18 @@ class Outcome:
     plan: tuple[str, ...] = ()  # the lines of what is applied, where no comment showed it
     approvers: tuple[str, ...] = ()  # who may approve the held plan in a comment
     since: float = 0.0  # with `approvers`: when it was first held, in seconds since the epoch
+    undone: tuple[str, ...] = ()  # why it was rolled back earlier
 
     @property
     def waits(self) -> bool:
         """Whether an approval of `digest` would let it through."""
         return bool(self.digest) and self.stage in (Stage.HELD, Stage.DELAYED)
+
+
+def rollback_details(problems: Sequence[str], hooks: Sequence[str]) -> tuple[str, ...]:
+    """What failed, and what a rollback cannot take back."""
+    ran = f"these hooks have run, and are not undone: {', '.join(hooks)}"
+    return (*problems, *[ran] * bool(hooks))
 
 
 def plan_lines(plan: str) -> tuple[str, ...]:
@@ -170,8 +177,12 @@ def _lines(outcome: Outcome) -> list[str]:
     elif approved:
         first += f" It was {approved}."
     lines = [first, *_reasons(outcome.details)]
-    if outcome.held:
-        lines += ["Why it was held:", *_reasons(outcome.held)]
+    if outcome.undone:
+        lines += ["It was rolled back at first, because:", *_reasons(outcome.undone)]
+    if held := [each for each in outcome.held if each not in outcome.details + outcome.undone]:
+        lines += ["Why it was held:", *_reasons(held)]
+    if outcome.stage is Stage.ROLLED_BACK:
+        lines.append("The next commit that touches the stack is tried by itself.")
     if outcome.stage is Stage.HELD:
         stack = outcome.stack
         command = code(f"asbuilt approve --stack {stack.name} -n {stack.namespace}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from asbuilt.core.objects import StackId
-from asbuilt.forge.model import Forge, PullRequest
+from asbuilt.forge.model import Forge, ForgeRefusedError, PullRequest, Status
 from asbuilt.git.identity import RepositoryId
 from asbuilt.plan.review import steps
 from asbuilt.report import markdown, previews
@@ -15,6 +15,7 @@ from asbuilt.report.outcome import Outcome, with_outcome
 from asbuilt.report.previews import PreviewNote
 from asbuilt.review.life import Life
 from asbuilt.review.model import PullKey, Review, body_digest
+from asbuilt.review.status import Conclusion
 from asbuilt.review.store import ReviewStore
 from asbuilt.review.writer import CommentWriter
 
@@ -88,19 +89,27 @@ class Commenter(CommentWriter):
             self._store.put(said)
         return True
 
-    def post_outcomes(self, outcomes: Iterable[Outcome], elsewhere: Mapping[StackId, str]) -> None:
-        """`elsewhere` names the cluster of each stack that is in another."""
+    def post_outcomes(self, outcomes: Iterable[Outcome], elsewhere: Mapping[StackId, str]) -> str:
+        """The comment's URL. `elsewhere` names the cluster of each stack that is in another."""
         self.resolve_doubt()  # while the comment is still as it was offered
 
-        def edit(forge: Forge) -> None:
+        def edit(forge: Forge) -> str:
             found = forge.find_comment(self._key.number, self._marker)
             body = found.body if found else ""
             for outcome in outcomes:
                 other = elsewhere.get(outcome.stack, "")
                 body = with_outcome(body, outcome, self._cluster, forge.comment_limit, other)
-            forge.put_comment(self._key.number, self._marker, body)
+            return forge.put_comment(self._key.number, self._marker, body).url
 
-        self.ask(edit)
+        return self.ask(edit)
+
+    def set_merge_status(self, commit: str, branch: str, conclusion: Conclusion) -> None:
+        status = Status(f"{self._context}/apply", *conclusion)
+        try:
+            self.ask(lambda forge: forge.set_branch_status(commit, branch, status))
+        except ForgeRefusedError as error:  # as GitLab does on a protected branch
+            about = {"pull_request": str(self._key), "error": str(error)}
+            log.warning("the merge commit gets no status", extra=about)
 
     def resolve_doubt(self) -> Review:
         """The review, once the forge has said whether an offered comment arrived."""

@@ -102,8 +102,10 @@ class Review:
         if earlier := entry.outcome:
             held = earlier.details if earlier.stage is Stage.HELD else earlier.held
             same_hold = outcome.since and earlier.digest == outcome.digest
+            undone = earlier.details if earlier.stage is Stage.ROLLED_BACK else earlier.undone
             outcome = replace(
                 outcome,
+                undone=() if outcome.stage is Stage.ROLLED_BACK else undone,
                 head=outcome.head or earlier.head,
                 held=() if outcome.stage is Stage.HELD else held,
                 approver=outcome.approver or earlier.approver,

@@ -12,7 +12,8 @@ from asbuilt.api.set_resource import MADE_AFTER
 from asbuilt.api.stack import ApplyMode
 from asbuilt.core.objects import StackId
 from asbuilt.instances.metrics import Metrics, Step
-from asbuilt.report.outcome import Outcome, Stage
+from asbuilt.report.outcome import Outcome, Stage, rollback_details
+from asbuilt.review import merge_status
 from asbuilt.review.life import Event, Life, shows
 from asbuilt.review.model import Review, StackReview
 from asbuilt.review.store import ReviewStore
@@ -59,6 +60,8 @@ class Outcomes:
                 why = ("the Stack follows another branch or repository",)
                 untold = Outcome(name, Stage.UNKNOWN, review.merge_commit, why)
                 review = review.with_outcome(untold, done=True)
+            elif stack and (undone := self._rolled_back(name, entry.outcome)):
+                review = review.with_outcome(undone, done=False)
             elif stack and (unsaid := _unsaid(stack, entry.outcome, review.merge_commit)):
                 is_last = stack.spec.apply is ApplyMode.NEVER and not stack.spec.expand
                 review = review.with_outcome(self._with_approvers(unsaid), done=is_last)
@@ -72,8 +75,23 @@ class Outcomes:
             present = [stack for each in due if (stack := self._stacks.own(each.stack))]
             elsewhere = {each.id: name for each in present if (name := _other_cluster(each))}
             with self._metrics.step(Step.COMMENT, *(each.id for each in present)):
-                state.commenter.post_outcomes(due, elsewhere)
+                state.url = state.commenter.post_outcomes(due, elsewhere)
         state.posted = outcomes
+        self._post_status(state, self._reviews.get(state.key))
+
+    def _post_status(self, state: PullState, review: Review) -> None:
+        """A Stack that has been deleted would keep it pending for ever."""
+        entries = {
+            stack: each
+            for stack, each in review.entries.items()
+            if each.done or Life.of(each.shown) or self._stacks.own(stack)
+        }
+        if not (review.merge_commit and review.entries):
+            return
+        conclusion = merge_status.conclude(entries, state.url)
+        if conclusion != state.merge_status:
+            state.commenter.set_merge_status(review.merge_commit, review.base, conclusion)
+            state.merge_status = conclusion
 
     def close_removed(self, review: Review, fetched_since: float) -> None:
         """For a merge that a force-push took off the branch, perhaps before any stack saw it."""
@@ -120,6 +138,8 @@ class Outcomes:
             return True
         if now > review.closed_at + KEPT_SECONDS:
             return False
+        if not self._repositories.of_project(review.key.project):
+            return True  # a new leader has yet to reach the forge, and may owe it a status
         if any(Life.of(each.shown) and not each.done for each in review.entries.values()):
             return True  # its Stack is yet to come, or has gone before its outcome was noted
         if not review.merge_commit or self._keepers.sets_before(review):
@@ -131,6 +151,16 @@ class Outcomes:
         approvers = stack.spec.approvers if stack and not isinstance(stack.parsed, str) else None
         since = (outcome.since or self._time_of_day()) if approvers else 0.0
         return replace(outcome, approvers=tuple(approvers or ()), since=since)
+
+    def _rolled_back(self, stack: StackId, told: Outcome | None) -> Outcome | None:
+        """A rollback goes ahead while the forge is down, and then cannot find whom to tell."""
+        rollback = state.rollback if (state := self._states.get(stack)) else None
+        if not (rollback and rollback.done and told and told.revision == rollback.failed_revision):
+            return None
+        if told.stage not in (Stage.APPLYING, Stage.FAILED, Stage.HELD):
+            return None
+        details = rollback_details(rollback.problems, rollback.hooks)
+        return Outcome(stack, Stage.ROLLED_BACK, told.revision, details, coverage=told.coverage)
 
     def _with_removal(self, review: Review, name: StackId, life: Life) -> Review:
         stack, state, commit = self._stacks.get(name), self._states.get(name), review.merge_commit

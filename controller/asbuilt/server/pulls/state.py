@@ -64,6 +64,8 @@ class PullState:
     open: OpenState | None = None
     told: list[Told] = field(default_factory=list)  # and not stored yet
     posted: dict[StackId, Outcome] = field(default_factory=dict)
+    url: str = ""  # of the comment, once it has outcomes
+    merge_status: Conclusion | None = None  # as posted
     retries: Backoff = field(default_factory=lambda: Backoff(1))
     commands_due: bool = False
 

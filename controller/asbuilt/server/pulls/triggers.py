@@ -144,7 +144,7 @@ def _grounds(state: StackState | None) -> object:
         return None
     rendered = state.rendering and (state.rendering.identity, state.rendering.files)
     slow = state.verdict and state.verdict.reason is ReadyReason.PLANNING
-    in_the_way = state.closed, Freeze.of(state.stack)
+    in_the_way = state.closed, Freeze.of(state.stack), state.status.get("rollback")
     return state.stack.edition, rendered, state.error, bool(slow), in_the_way
 
 
@@ -154,5 +154,6 @@ def _progress(state: StackState | None) -> object:
         state.stack.edition,
         state.status.get("appliedRevision"),
         bool(state.rendering),
+        state.rollback,
         state.stack.deleting and state.verdict,
     )

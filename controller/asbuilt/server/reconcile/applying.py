@@ -1,5 +1,6 @@
 """The task that applies a plan."""
 
+import threading
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -11,7 +12,7 @@ from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
 from asbuilt.server.reconcile.attribution import attribution
-from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask
+from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask, Progress
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.runtime.inbox import CancelToken
 from asbuilt.server.runtime.leader import Term
@@ -35,6 +36,24 @@ def new_run(cluster: Cluster, planned: StackPlan, options: ApplyOptions) -> Run:
     return Apply(cluster, planned.work, options)
 
 
+class _Reporter:
+    """Gathers the events of all components, and tells only what is new."""
+
+    def __init__(self, tell: Callable[[Progress], None]) -> None:
+        self._tell, self._told, self._lock = tell, Progress(), threading.Lock()
+        self._troubles: dict[str, tuple[str, ...]] = {}
+
+    def note(self, event: Event) -> None:
+        with self._lock:
+            if event.phase is not Phase.FAILED:  # or it would go unsaid while others still wait
+                self._troubles[event.component] = event.troubles
+            troubles = tuple(line for _, lines in sorted(self._troubles.items()) for line in lines)
+            hooks = (*self._told.hooks, str(event.hook)) if event.hook else self._told.hooks
+            if (now := Progress(troubles, hooks)) != self._told:
+                self._told = now
+                self._tell(now)
+
+
 class Applying:
     def __init__(
         self,
@@ -49,12 +68,22 @@ class Applying:
         self._new_run, self._access, self._locator, self._term = new_run, access, locator, term
         self._repositories, self._fleet, self._metrics = repositories, fleet, metrics
 
-    def run(self, task: ApplyTask, token: CancelToken, on_wait: Callable[[], None]) -> ApplyEnded:
+    def run(
+        self,
+        task: ApplyTask,
+        token: CancelToken,
+        on_wait: Callable[[], None],
+        on_progress: Callable[[Progress], None],
+    ) -> ApplyEnded:
         if token.cancelled:
             return ApplyEnded(Outcome(cancelled=True))
         stack, term, plan = task.stack, self._term, task.planned.plan
 
+        reporter = _Reporter(on_progress)
+        pulls = () if task.rollback else task.reviews.pulls  # it applies nothing of theirs
+
         def on_event(event: Event) -> None:
+            reporter.note(event)
             if event.phase is Phase.WAITING:
                 on_wait()
 
@@ -62,7 +91,7 @@ class Applying:
         options = ApplyOptions(
             wait=task.wait,
             timeout=seconds(stack.spec.timeout),
-            pull_requests=tuple(each.key.number for each in task.reviews.pulls if not each.removed),
+            pull_requests=tuple(each.key.number for each in pulls if not each.removed),
             holder=term.holder,
             # It stopped writing when it lost the leader's Lease, which we have already waited for.
             known_dead=lambda holder: holder == term.predecessor,
@@ -70,6 +99,7 @@ class Applying:
             on_record=lambda record: self._fleet.track(stack.id, record),
             unreviewed=task.unreviewed,
             by=attribution(task, repository.clone.mirror if repository else None),
+            give_up=bool(task.way_back),
         )
         target = StackDefinition.of(stack).target
         cluster = self._access.cluster(target).guarded(term.check)

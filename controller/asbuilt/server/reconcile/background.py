@@ -49,7 +49,12 @@ class Background:
         result: Result
         try:
             if isinstance(task, ApplyTask):
-                result = self._applying.run(task, token, lambda: self._applies.step_aside(stack, 0))
+                result = self._applying.run(
+                    task,
+                    token,
+                    lambda: self._applies.step_aside(stack, 0),
+                    lambda progress: self._inboxes.post(stack, progress),
+                )
             else:
                 self._inboxes.post(stack, PlanBegan(self._clock()), after=SLOW_PLAN_SECONDS)
                 result = self._planning.run(task)

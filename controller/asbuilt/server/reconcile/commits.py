@@ -4,15 +4,57 @@ from contextlib import suppress
 from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
+from asbuilt.api.stack import ApplyMode
 from asbuilt.core.errors import AsbuiltError
+from asbuilt.server.reconcile.rollback import settings_of
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.tasks import Commits, Unverified
 from asbuilt.server.reconcile.verdict import BlamedError, Verdict, blame
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.repositories.signers import WAY_OUT
+from asbuilt.stacks.rendering import Rendering
 
 
 def commits_of(state: StackState, repository: Repository) -> Commits:
+    commits = _wanted(state, repository)
+    with blame(ReadyReason.SOURCE_UNAVAILABLE):
+        if state.rollback and _stays_back(state, repository, commits.revision):
+            return commits._replace(revision=state.rollback.revision, instead_of=commits.revision)
+    return commits
+
+
+def way_back(state: StackState, repository: Repository, rendering: Rendering) -> str:
+    """The commit to roll back to if the apply of this rendering fails, where there is one."""
+    last = state.applied.revision
+    usable = not state.rollback and _may_return(state, repository, last)
+    return last if usable and rendering.touched(repository.clone, last) else ""
+
+
+def _may_return(state: StackState, repository: Repository, commit: str) -> bool:
+    spec = state.stack.spec
+    if spec.on_failure != "rollback" or spec.pin or spec.apply is ApplyMode.NEVER:
+        return False
+    found = commit and repository.clone.find(commit)
+    return bool(found) and not repository.refusal(spec, commit, state.signers)
+
+
+def _stays_back(state: StackState, repository: Repository, wanted: str) -> bool:
+    """Whether trying `wanted` would only repeat what failed."""
+    rollback = state.rollback
+    assert rollback
+    edited = rollback.settings != settings_of(state.stack)
+    if edited or not _may_return(state, repository, rollback.revision):
+        return False
+    if wanted == rollback.failed_revision:
+        return True
+    if (paths := repository.clone.changed(rollback.failed_revision, wanted)) is None:
+        return False
+    # A new leader knows neither yet. Its first plan finds both, and is then superseded.
+    files = state.ahead or (state.rendering and state.rendering.files)
+    return not (files and files.touches(paths))
+
+
+def _wanted(state: StackState, repository: Repository) -> Commits:
     spec = state.stack.spec
     with blame(ReadyReason.SOURCE_UNAVAILABLE):
         revision = repository.revision_of(spec)
@@ -43,7 +85,9 @@ def commits_of(state: StackState, repository: Repository) -> Commits:
 
 
 def taking(state: StackState, commits: Commits) -> StackState:
-    verified = commits.revision if state.stack.spec.source.verify else ""
+    wanted = commits.instead_of or commits.revision
+    verified = wanted if state.stack.spec.source.verify else ""
+    state = state if commits.instead_of else replace(state, rollback=None, ahead=None)
     state = replace(state, verified=verified, verified_by=state.signers)
     return replace(state, looked_at=commits[:2], unverified=commits.unverified)
 

@@ -11,6 +11,7 @@ from asbuilt.report import impact
 from asbuilt.report.outcome import Stage
 from asbuilt.review import gate
 from asbuilt.review.gate import Reviews
+from asbuilt.server.reconcile import rollback
 from asbuilt.server.reconcile.decision import Decision, News, deferring, finished
 from asbuilt.server.reconcile.state import Applied, Approval, StackState
 from asbuilt.server.reconcile.tasks import ApplyTask
@@ -46,7 +47,8 @@ def decide(
         state = replace(state, failure=None, reapplies=state.reapplies.reset())
     if not planned.newly_deferred:
         state = replace(state, deferring_since=None)
-    return _Case(spec, *with_approval(state, planned), reviews, dependencies, now).decide()
+    case = _Case(spec, *with_approval(state, planned), reviews, dependencies, now)
+    return rollback.retold(case.state, case.decide())
 
 
 def reject(
@@ -69,7 +71,8 @@ def reject(
         message += "; give that account the right, as with `asbuilt track --role`"
     state = state.set_back(Verdict(ReadyReason.PLAN_FAILED, message, stalled=True), now)
     applies = spec.apply is not ApplyMode.NEVER and not spec.suspend
-    return Decision(state, News(Stage.FAILED, reviews, problems) if applies else None)
+    news = News(Stage.FAILED, reviews, problems) if applies else None
+    return rollback.retold(state, Decision(state, news))
 
 
 def holding(plan: Plan, reasons: tuple[str, ...]) -> Verdict:
@@ -111,7 +114,8 @@ class _Case:
     def is_change(self) -> bool:
         """Otherwise it is drift, an output that has moved, or the rest of an apply."""
         rendering = self.planned.rendering
-        return self.state.applied != Applied(rendering.revision, rendering.settings)
+        moved = self.state.applied != Applied(rendering.revision, rendering.settings)
+        return moved or self.state.undoing
 
     @property
     def is_approved(self) -> bool:
@@ -131,7 +135,7 @@ class _Case:
             return self._repair()
         if waiting := self._unknown_review() or self._for_other_stacks():
             return waiting
-        reported = spec.drift == "report" and plan.only_drift
+        reported = spec.drift == "report" and plan.only_drift and not self.state.undoing
         if (plan.empty or reported) and not self.planned.newly_deferred:
             return self._without_changes()
         waits = self._for_dependencies() or self._hold() or self._for_window() or self._pause()
@@ -212,6 +216,10 @@ class _Case:
         if planned.deletes & planned.unreviewed:
             shown = [each.shown for each in self.reviews.pulls if each.shown is not None]
             reasons += hold_reasons(plan, [*shown, {}], unreviewed, mode)
+        if self.state.undoing:
+            reasons = tuple(rollback.hold_reasons(self.state, planned))
+        elif self.state.rollback and planned.deletes & planned.unreviewed:  # the rest of one
+            reasons += tuple(rollback.hold_reasons(self.state, planned))
         manual = ("the Stack has `apply: manual`",) * (self.spec.apply is ApplyMode.MANUAL)
         return (*manual, *dict.fromkeys(reasons))
 
@@ -236,6 +244,8 @@ class _Case:
         task = ApplyTask(state.stack, self.planned, self.reviews, wait, self._unreviewed_deletes())
         approver = state.approval.by if state.approval and self.is_approved else ""
         task = replace(task, since=state.applied, approver=approver)
+        task = replace(task, rollback=state.undoing, way_back=state.way_back)
+        state = replace(state, attempt=rollback.attempting(state, plan))
         state = replace(state, task=task, verdict=self._meanwhile() or state.verdict)
         if plan.empty:
             return Decision(state)
@@ -247,6 +257,10 @@ class _Case:
 
     def _meanwhile(self) -> Verdict | None:
         plan, unready = self.plan, self.planned.unready
+        if self.state.undoing:
+            return Verdict(
+                ReadyReason.ROLLING_BACK, listed(unready) if plan.empty else _names(plan)
+            )
         if plan.only_drift:
             return replace(Verdict(ReadyReason.HEALING, _names(plan)).about(plan), pending=None)
         if plan.empty:
@@ -267,7 +281,7 @@ class _Case:
 
 def _is_rollback(spec: StackSpec, state: StackState) -> bool:
     """It waits for no dependency, since it is most needed when other things are broken too."""
-    return bool(spec.pin and state.applied.revision)
+    return state.undoing or bool(spec.pin and state.applied.revision)
 
 
 def _difference(plan: Plan) -> str:

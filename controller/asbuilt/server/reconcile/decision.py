@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from asbuilt.api.stack import Attempt
 from asbuilt.plan.model import Plan
 from asbuilt.report.outcome import Stage
 from asbuilt.review.gate import Reviews
@@ -40,7 +41,7 @@ def finished(
     state = replace(
         state, applied=applied, failure=None, approval=None, reapplies=state.reapplies.reset()
     )
-    state = state.settled(deferring(verdict, planned), now)
+    state = replace(state, attempt=Attempt()).settled(deferring(verdict, planned), now)
     return Decision(state, News(Stage.APPLIED, reviews, planned.deferred), withdraw_approval=True)
 
 

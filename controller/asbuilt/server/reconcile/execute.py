@@ -94,7 +94,7 @@ class Executor:
         self._claims.listen(stack.id, wanted=bool(made.answers))
         if planned is None or stack.deleting:
             return
-        head = made.unpinned if stack.spec.pin else planned
+        head = made.unpinned if stack.spec.pin or state.rollback else planned
         wanted = planned.wanted | (head.wanted if isinstance(head, StackPlan) else frozenset())
         rendering = head.rendering if isinstance(head, StackPlan) else None
         record = planned.record
@@ -169,6 +169,7 @@ class Executor:
 
     def _spread(self, state: StackState, news: News, revision: str = "") -> None:
         stack, done = state.stack, news.stage is Stage.APPLIED
+        revision = revision or (state.rollback.failed_revision if state.rollback else "")
         revision = revision or (state.looked_at[0] if state.looked_at else "")
         # What a chart looked up in the cluster is not for all who can read the repository.
         showable = news.plan and not stack.spec.helm_lookup

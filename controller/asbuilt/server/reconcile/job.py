@@ -15,6 +15,7 @@ from asbuilt.report import impact
 from asbuilt.server.reconcile.background import SLOW_PLAN_SECONDS, Background
 from asbuilt.server.reconcile.calendar import Calendar
 from asbuilt.server.reconcile.commits import commits_of, taking
+from asbuilt.server.reconcile.conclude import troubled
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.results import Results
 from asbuilt.server.reconcile.state import StackState, StackStates
@@ -69,6 +70,8 @@ class StackJob:
         state = (before or self._executor.adopt(stack)).receiving(stack, mail.messages, now)
         state, wait = self._calendar.consult(state, now)
         running = None if result else state.task
+        if running and before and state.troubles != before.troubles:
+            state = self._executor.carry_out(troubled(state))
         state = self._advance(state, result, now)
         wake_at = min(
             _slow_at(state), now + wait, state.replan_at if state.replan_at > now else math.inf
@@ -87,7 +90,7 @@ class StackJob:
     def _advance(self, state: StackState, result: Result | None, now: float) -> StackState:
         try:
             if result and (task := state.task):
-                state = replace(state, task=None)
+                state = replace(state, task=None, troubles=())
                 state = self._results.take(state, task, result, now)
             if state.task:
                 return self._supervise(state, now)
@@ -118,10 +121,11 @@ class StackJob:
             if repository is None or state.looked_at is None:
                 return state  # the last look failed early: its retry or a fetch brings a new one
             commits = commits_of(state, repository)
-            if commits == (*state.looked_at, state.unverified):
+            ended = state.rollback and not commits.instead_of
+            if commits[:3] == (*state.looked_at, state.unverified) and not ended:
                 return state
             plain = not (state.setback or stack.spec.pin or state.unverified or commits.unverified)
-            rendering = state.rendering if plain else None
+            rendering = state.rendering if plain and not state.rollback else None
             if rendering and not rendering.touched(repository.clone, commits.revision):
                 return self._executor.passed(taking(state, commits).passing(*commits[:2]))
 
@@ -132,12 +136,13 @@ class StackJob:
             return state.replanning(now)  # the first fetch brings us back
         if self._has_fetched_for_sync(state):
             state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)
-        revision, head, unverified = commits = commits_of(state, repository)
+        commits = commits_of(state, repository)
+        state = taking(state, commits)
         task = PlanTask(
-            stack, revision, head, state.applied.revision, state.rendering, not state.rerender,
-            state.located, unverified,
+            stack, commits.revision, commits.head, state.applied.revision, state.rendering,
+            not state.rerender, state.located, commits.unverified, state.rollback,
         )  # fmt: skip
-        return replace(taking(state, commits).starting(task), rerender=False)
+        return replace(state.starting(task), rerender=False)
 
     def _look_at_deleted(self, state: StackState, now: float) -> StackState:
         stack, asked = state.stack, state.sync.asked_at is not None

@@ -81,12 +81,15 @@ class Planning:
             self._metrics.failed(Step.PLAN, stack.id)
         files, recorded = planned.rendering.files, planned.record.revision
         reviews = self._find_reviews(task, repository, files.touches, recorded)
-        unpinned = self._unpinned(task, repository, prepared) if stack.spec.pin else ""
+        behind = stack.spec.pin or task.rollback
+        unpinned = self._unpinned(task, repository, prepared) if behind else ""
         commented = self._reviews.of_project(repository.project).values()
         merges = tuple(arrivals(planned, repository.clone, commented)) if definition.expand else ()
         made = PlanMade(planned, answers, reviews, unpinned, merges)
         if task.unverified and not stack.spec.pin:
-            beyond = replace(task, revision=task.unverified.commit, applied=task.revision)
+            beyond = replace(
+                task, revision=task.unverified.commit, applied=task.revision, rollback=None
+            )
             return replace(made, refused=self._find_reviews(beyond, repository, files.touches))
         return made
 
@@ -101,6 +104,8 @@ class Planning:
         stack, spec = task.stack.id, task.stack.spec
         if spec.apply is ApplyMode.NEVER or spec.suspend or spec.preview:
             return Reviews()
+        if task.rollback:
+            return self._failed_merges(task, repository, touches)
         if repository.merges is None or spec.pin:
             return Reviews(unreviewed=task.revision != task.applied)
         applied = task.applied or recorded or task.stack.annotations.get(MADE_AFTER, "")
@@ -116,6 +121,16 @@ class Planning:
         # The record may be far older than the Stack, which owes those merges no outcome.
         pulls = tuple(each for each in found.pulls if each.key.number in stored or not recorded)
         return replace(found, pulls=pulls, unreviewed=True)
+
+    def _failed_merges(
+        self, task: PlanTask, repository: Repository, touches: Callable[[tuple[str, ...]], bool]
+    ) -> Reviews:
+        """Only so that they can be told. A rollback waits for no review, and for no forge."""
+        if task.rollback is None or task.rollback.done:
+            return Reviews()
+        failed = replace(task, revision=task.rollback.failed_revision, rollback=None)
+        pulls = self._find_reviews(failed, repository, touches).pulls
+        return Reviews(tuple(replace(each, shown=None) for each in pulls if not each.removed))
 
     def _unpinned(self, task: PlanTask, repository: Repository, stack: Prepared) -> StackPlan | str:
         """What `resume` would do. What it would want is claimed too."""

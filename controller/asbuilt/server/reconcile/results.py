@@ -10,7 +10,7 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.instances.model import may_own_pods
 from asbuilt.report import impact
 from asbuilt.server.reconcile import finalize, moves
-from asbuilt.server.reconcile.commits import commits_of
+from asbuilt.server.reconcile.commits import commits_of, way_back
 from asbuilt.server.reconcile.conclude import conclude
 from asbuilt.server.reconcile.decide import decide, reject
 from asbuilt.server.reconcile.decision import Decision
@@ -107,8 +107,12 @@ class Results:
                 contested=planned.contested,
                 observed=_observed(task.stack, planned),
                 spares=bool(planned.spared),
-                unpinned=_unpinned(task.stack, result.unpinned),
+                unpinned=_unpinned(task, result.unpinned),
             )
+            if repository := self._repositories.of(task.stack.id):
+                state = replace(state, way_back=way_back(state, repository, planned.rendering))
+            if state.rollback and isinstance(result.unpinned, StackPlan):
+                state = replace(state, ahead=result.unpinned.rendering.files)
         self._executor.planned(state, result, began)
         return state
 
@@ -165,11 +169,11 @@ def _observed(stack: StackResource, planned: StackPlan) -> tuple[str, ...]:
     return tuple("/".join((planned.objects[ref], *ref)) for ref in built_in_first)
 
 
-def _unpinned(stack: StackResource, head: StackPlan | str) -> Verdict | None:
+def _unpinned(task: PlanTask, head: StackPlan | str) -> Verdict | None:
     """What `resume` would do, for it to show."""
-    if not stack.spec.pin:
+    if not ((pin := task.stack.spec.pin) or task.rollback):
         return None
-    message = f"pinned to {impact.short(stack.spec.pin)}"
+    message = f"pinned to {impact.short(pin)}" if pin else ""
     if isinstance(head, str):
         return Verdict(ReadyReason.APPLIED, f"{message}; the head has no plan: {head}")
     return Verdict(ReadyReason.APPLIED, message, pending=pending(head.plan))

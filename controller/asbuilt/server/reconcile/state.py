@@ -9,11 +9,20 @@ from typing import NamedTuple, Self
 from asbuilt.api.notifications import Notifications
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import Rollback
+from asbuilt.api.stack import Attempt, Rollback
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
 from asbuilt.core.signers import Signers
 from asbuilt.plan.review import Steps
-from asbuilt.server.reconcile.tasks import Message, PlanBegan, PlanTask, Task, Unverified, Wake
+from asbuilt.render.files_read import FilesRead
+from asbuilt.server.reconcile.tasks import (
+    Message,
+    PlanBegan,
+    PlanTask,
+    Progress,
+    Task,
+    Unverified,
+    Wake,
+)
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.server.runtime.backoff import Backoff
 from asbuilt.stacks.claims import Answers
@@ -85,7 +94,11 @@ class StackState:
     repairing: bool = False  # drift is mended at the applied commit, while a change waits for them
 
     failure: FailedApply | None = None
+    troubles: tuple[str, ...] = ()  # of the pods that the running apply waits for
+    attempt: Attempt = field(default_factory=Attempt)
+    way_back: str = ""  # where a failure of the last plan would roll back to
     rollback: Rollback | None = None  # from a failure until the next change is tried
+    ahead: FilesRead | None = None  # what the failed commit is rendered from
     approval: Approval | None = None
     notifications: Notifications | None = None
     deferring_since: float | None = None
@@ -104,7 +117,15 @@ class StackState:
         state = cls(stack, status, applied, sync=Sync(synced), synced=synced, cluster=cluster)
         if stored := status.get("notifications"):
             state = replace(state, notifications=Notifications.model_validate(stored))
+        if stored := status.get("rollback"):
+            state = replace(state, rollback=Rollback.model_validate(stored))
+        state = replace(state, attempt=Attempt.model_validate(status.get("attempt") or {}))
         return replace(state, verified=status.get("verifiedRevision") or "")
+
+    @property
+    def undoing(self) -> bool:
+        """Whether a rollback has yet to reach its commit."""
+        return bool(self.rollback and not self.rollback.done)
 
     def replanning(self, at: float) -> Self:
         """Of several times, the earliest holds."""
@@ -122,6 +143,10 @@ class StackState:
         for message in messages:
             if isinstance(message, PlanBegan):
                 state = replace(state, plan_began=message.at)
+            elif isinstance(message, Progress):
+                hooks = list(dict.fromkeys((*state.attempt.hooks, *message.hooks)))
+                attempt = state.attempt.model_copy(update={"hooks": hooks})
+                state = replace(state, troubles=message.troubles, attempt=attempt)
             elif message is Wake.FETCHED and self.looked_at is None:
                 state = state.replanning(now)
             elif message is Wake.REPLAN or (message is Wake.DEPENDENCY and waits):

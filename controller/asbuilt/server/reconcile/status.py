@@ -10,9 +10,10 @@ from asbuilt.core.objects import Manifest, StackId
 from asbuilt.instances.metrics import Metrics
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
+from asbuilt.server.reconcile import rollback
 from asbuilt.server.reconcile.commits import refusal_of
 from asbuilt.server.reconcile.state import StackState
-from asbuilt.server.reconcile.verdict import Verdict
+from asbuilt.server.reconcile.verdict import Verdict, listed
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.runtime.conditions import condition, record_event, stamp
 from asbuilt.stacks import windows
@@ -47,7 +48,7 @@ class StatusWriter:
         earlier = condition_in(state.status, ConditionType.NOTIFYING)
         if stack.receivers and (notifying := self._notifying(stack.id) or earlier):
             conditions.append(dict(notifying))
-        notes = state.notifications
+        notes, attempt = state.notifications, state.attempt.model_dump()
         news = stamp(conditions, state.status, state.judged)
         claims = sorted(map("/".join, state.contested or ()))[:_MOST_CLAIMS] or None
         observed = state.status.get("observed") if state.observed is None else state.observed
@@ -60,6 +61,8 @@ class StatusWriter:
             "cluster": state.cluster.for_status() if state.cluster else None,
             "pending": verdict.pending and verdict.pending.model_dump(),
             "notifications": notes and notes.model_dump(mode="json", by_alias=True),
+            "attempt": attempt if any(attempt.values()) else None,
+            "rollback": state.rollback and state.rollback.model_dump(by_alias=True),
             "lastSync": state.synced or None,
             "claims": state.status.get("claims") if state.contested is None else claims,
             "observed": list(observed or ()) or None,
@@ -112,6 +115,7 @@ class StatusWriter:
             held=verdict.reason is ReadyReason.HELD,
             drifted=None if verdict.reason is ReadyReason.CLUSTER_UNAVAILABLE else verdict.drifted,
             revision=state.applied.revision,
+            rolled_back=state.rollback is not None,
             window_closed=bool(state.closed),
             delayed=verdict.reason is ReadyReason.WINDOW_CLOSED,
         )
@@ -123,6 +127,15 @@ class StatusWriter:
             )
 
 
+def _rolled_back(verdict: Verdict, state: StackState) -> Verdict:
+    """With the head's plan, for `resume` to show."""
+    if state.unverified:
+        verdict = replace(verdict, message=f"{state.unverified.why}; {verdict.message}")
+    if verdict.reason is ReadyReason.ROLLED_BACK and state.unpinned and not verdict.deferred:
+        return replace(verdict, pending=state.unpinned.pending)
+    return verdict
+
+
 def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | None) -> Verdict:
     if isinstance(spec := state.stack.parsed, str):
         return verdict
@@ -130,6 +143,10 @@ def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | No
         verdict = replace(verdict, message=f"suspended {freeze}; {verdict.message}")
     if (wrong := windows.problem(spec.windows)) and wrong not in verdict.message:
         verdict = replace(verdict, message=f"{verdict.message}; {wrong}")
+    if state.troubles:
+        verdict = replace(verdict, message=f"{listed(state.troubles)}; {verdict.message}")
+    if state.rollback:
+        return _rolled_back(rollback.in_view(verdict, state.rollback), state)
     settled = (ReadyReason.APPLIED, ReadyReason.DRIFTED, ReadyReason.SUSPENDED)
     if verdict.reason in settled[:2] and (refusal := refusal_of(state, repository)):
         if refusal.stalled:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import Rollback
 from asbuilt.apply.model import Outcome
 from asbuilt.core.objects import ObjectRef
 from asbuilt.review.arrivals import Arrival
@@ -28,6 +29,7 @@ class Commits(NamedTuple):
     revision: str  # that the Stack is to be at
     head: str  # of its ref, if it has one
     unverified: Unverified | None = None  # the pin, or else the head, if `source.verify` refuses it
+    instead_of: str = ""  # in a rollback: the commit that it would otherwise be at
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,6 +44,7 @@ class PlanTask:
     reuse: bool = False  # whether that may stand in for a new render
     located: ClusterId | None = None  # the cluster that it was rendered for
     unverified: Unverified | None = None
+    rollback: Rollback | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,6 +58,7 @@ class ApplyTask:
     rollback: bool = False  # it undoes a change that failed
     since: tuple[str, str] = ("", "")  # the revision and the settings that were applied before
     approver: str = ""
+    way_back: str = ""  # the commit to roll back to if it fails
 
 
 class Wake(Enum):
@@ -70,12 +74,20 @@ class PlanBegan:
     at: float
 
 
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Of an apply that is still running."""
+
+    troubles: tuple[str, ...] = ()  # of the pods that it waits for
+    hooks: tuple[str, ...] = ()  # all that it has started
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class PlanMade:
     planned: StackPlan | None  # None for a destroy with nothing on record
     answers: Answers
     reviews: Reviews = field(default_factory=Reviews)
-    unpinned: StackPlan | str = ""  # for a pinned Stack: the head's plan, or why it has none
+    unpinned: StackPlan | str = ""  # when pinned or rolled back: the head's plan, or why not
     arrivals: tuple[Arrival, ...] = ()  # how merges stand, where another tool deploys them
     cluster: ClusterId = HOME
     refused: Reviews = field(default_factory=Reviews)  # the merges behind an unverified head
@@ -99,4 +111,4 @@ class ApplyEnded:
 
 Task = PlanTask | ApplyTask
 Result = PlanMade | RenderFailed | TaskFailed | ApplyEnded
-Message = Wake | PlanBegan | Result
+Message = Wake | PlanBegan | Progress | Result

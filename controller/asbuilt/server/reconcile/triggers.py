@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from asbuilt.api.freeze import Freeze
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import RETRY
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import StackId
 from asbuilt.server.reconcile.state import StackState, StackStates
@@ -80,7 +81,8 @@ class StackTriggers:
 
 
 def _requests(stack: StackResource) -> tuple[object, ...]:
-    return stack.approved, stack.sync, stack.status.get("controller"), Freeze.of(stack)
+    retry = stack.annotations.get(RETRY)
+    return stack.approved, stack.sync, retry, stack.status.get("controller"), Freeze.of(stack)
 
 
 def _is_touched(state: StackState | None, repository: Repository) -> bool:

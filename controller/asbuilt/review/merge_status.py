@@ -1,0 +1,42 @@
+"""The status of a merge commit: what the outcomes of all its stacks add up to."""
+
+from collections.abc import Mapping
+
+from asbuilt.core.objects import StackId
+from asbuilt.forge.model import State
+from asbuilt.report.outcome import Stage
+from asbuilt.review.model import StackReview
+from asbuilt.review.status import Conclusion
+
+_MEANINGS = {  # the first that any stack has decides
+    Stage.FAILED: (State.FAILURE, "failed"),
+    Stage.ROLLED_BACK: (State.FAILURE, "failed and was rolled back"),
+    Stage.HELD: (State.PENDING, "is held"),
+    Stage.APPLYING: (State.PENDING, "is being applied"),
+    Stage.DELAYED: (State.PENDING, "waits for its window"),
+    Stage.WAITING: (State.PENDING, "is not live yet"),
+    None: (State.PENDING, "is not applied yet"),
+    Stage.UNKNOWN: (State.SUCCESS, "is not known to be live"),
+    Stage.SKIPPED: (State.SUCCESS, "is not applied"),
+    Stage.APPLIED: (State.SUCCESS, "is applied"),
+    Stage.LIVE: (State.SUCCESS, "is live"),
+}
+
+
+def conclude(entries: Mapping[StackId, StackReview], url: str) -> Conclusion:
+    if not entries:
+        return Conclusion(State.SUCCESS, "not applied: its Stacks have been deleted", url)
+    stages = {stack: _stage(entries[stack]) for stack in sorted(entries)}
+    stage = next(each for each in _MEANINGS if each in stages.values())
+    first, *rest = (stack for stack, each in stages.items() if each is stage)
+    state, words = _MEANINGS[stage]
+    words = f"{first} {words}" + f", as with {len(rest):,} more" * bool(rest)
+    if (outcome := entries[first].outcome) and outcome.details:
+        words += f": {outcome.details[0]}"
+    return Conclusion(state, words, url)
+
+
+def _stage(entry: StackReview) -> Stage | None:
+    """A Stack that is suspended or pinned has skipped the merge only for now."""
+    stage = entry.outcome.stage if entry.outcome else None
+    return None if stage is Stage.SKIPPED and not entry.done else stage
