@@ -118,9 +118,7 @@ def _unsettled(world):
             yield f"#{pull.number} has no final status"
         if pull.merge_commit:
             yield from _without_outcome(world, pull)
-            merged = world.forge.merge_statuses.get(pull.merge_commit)
-            if merged and merged.state is not State.SUCCESS:
-                yield f"the merge of #{pull.number} stays {merged.state}: {merged.description}"
+            yield from _without_green_merge(world, pull)
 
 
 def _why_unsettled(world, name, stack):
@@ -137,6 +135,16 @@ def _why_unsettled(world, name, stack):
     if why := f"it still has {left}" if left else world.checks.why_not_live(name, stack):
         return f"is ready, but {why}"
     return ""
+
+
+def _without_green_merge(world, pull):
+    """A Stack can fail and then be deleted, and a set may never come to make one."""
+    status = world.forge.merge_statuses.get(pull.merge_commit)
+    if status and status.state is not State.SUCCESS:
+        name = status.description.split()[0].removeprefix("shop/")
+        gone = name not in world.cluster.stacks
+        if not (gone and (world.set or status.state is State.FAILURE)):
+            yield f"the merge of #{pull.number} stays {status.state}: {status.description}"
 
 
 def _without_outcome(world, pull):

@@ -5,7 +5,7 @@ from asbuilt.plan.model import Action
 
 
 def has_rollbacks(seed):
-    return seed >= 300 and seed % 6 in (3, 5)
+    return seed >= 300 and seed % 6 in (4, 5)
 
 
 class Rollbacks:

@@ -1,10 +1,11 @@
 """The status of a merge commit: what the outcomes of all its stacks add up to."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import State
 from asbuilt.report.outcome import Stage
+from asbuilt.review.life import Event, shows
 from asbuilt.review.model import StackReview
 from asbuilt.review.status import Conclusion
 
@@ -23,7 +24,10 @@ _MEANINGS = {  # the first that any stack has decides
 }
 
 
-def conclude(entries: Mapping[StackId, StackReview], url: str) -> Conclusion:
+def conclude(
+    entries: Mapping[StackId, StackReview], present: Collection[StackId], url: str
+) -> Conclusion:
+    entries = {s: each for s, each in entries.items() if s in present or _outlasts_its_stack(each)}
     if not entries:
         return Conclusion(State.SUCCESS, "not applied: its Stacks have been deleted", url)
     stages = {stack: _stage(entries[stack]) for stack in sorted(entries)}
@@ -34,6 +38,12 @@ def conclude(entries: Mapping[StackId, StackReview], url: str) -> Conclusion:
     if (outcome := entries[first].outcome) and outcome.details:
         words += f": {outcome.details[0]}"
     return Conclusion(state, words, url)
+
+
+def _outlasts_its_stack(entry: StackReview) -> bool:
+    """Otherwise, a Stack that has been deleted would keep the status pending for ever."""
+    to_come = shows(entry.shown, Event.ADDED) and not entry.outcome
+    return entry.done or to_come or _MEANINGS[_stage(entry)][0] is State.FAILURE
 
 
 def _stage(entry: StackReview) -> Stage | None:

@@ -80,15 +80,10 @@ class Outcomes:
         self._post_status(state, self._reviews.get(state.key))
 
     def _post_status(self, state: PullState, review: Review) -> None:
-        """A Stack that has been deleted would keep it pending for ever."""
-        entries = {
-            stack: each
-            for stack, each in review.entries.items()
-            if each.done or Life.of(each.shown) or self._stacks.own(stack)
-        }
         if not (review.merge_commit and review.entries):
             return
-        conclusion = merge_status.conclude(entries, state.url)
+        present = {stack for stack in review.entries if self._stacks.own(stack)}
+        conclusion = merge_status.conclude(review.entries, present, state.url)
         if conclusion != state.merge_status:
             state.commenter.set_merge_status(review.merge_commit, review.base, conclusion)
             state.merge_status = conclusion
