@@ -14,7 +14,7 @@ class Rollbacks:
     def __init__(self, world):
         self._world, self._git, self._cluster = world, world.git, world.cluster
         self._created = {}  # by Stack: the objects that it has created
-        self._failed = {}  # by Stack: the rollback in its status, and the edit at which it came
+        self._failed = {}  # by Stack: the last rollback in its status, and the edit at which it came
         self._tried_at = {}  # by Stack: the edit that its last apply knew of
 
     def created(self, stack, name):
@@ -22,21 +22,25 @@ class Rollbacks:
 
     def status_written(self, name, stack, ready):
         if not (rollback := stack["status"].get("rollback")):
-            self._failed.pop(name, None)
             return ""
         if ready["reason"] == "RolledBack":
             self._world.count("rollbacks")
-        self._failed.setdefault(name, (rollback, self._tried_at.get(name, 0)))
+        known, edit = self._failed.get(name, ({}, 0))
+        same = all(known.get(key) == rollback[key] for key in ("failedRevision", "settings"))
+        self._failed[name] = rollback, edit if same else self._tried_at.get(name, 0)
         if stack["status"]["appliedRevision"] == rollback["failedRevision"]:
             return "says that it is at the commit that failed"
         return "is ready, though it is rolled back" * (ready["status"] == "True")
 
     def apply_began(self, stack, planned, basis, approved):
         plan, name = planned.plan, planned.plan.stack.name
-        self._tried_at[name] = basis.edit
-        if not (rollback := self._cluster.stacks.get(name, {}).get("status", {}).get("rollback")):
+        if plan.revision != stack.get("status", {}).get("appliedRevision"):
+            self._tried_at[name] = basis.edit
+        if name not in self._failed:
             return ""
-        if stack["spec"].get("pin") or self._has_news(stack, *self._failed[name]):
+        rollback, edit = self._failed[name]
+        if stack["spec"].get("pin") or self._has_news(stack, rollback, edit):
+            del self._failed[name]
             return ""
         if plan.revision != rollback["revision"]:
             return "tries the failed commit again"
