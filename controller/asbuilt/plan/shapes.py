@@ -4,19 +4,19 @@ The types are those of Kubernetes' own client. Fields that it does not know pass
 may be newer.
 """
 
-import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from asbuilt.core import fieldpath
 from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.fieldpath import FieldPath
 from asbuilt.core.objects import CRD, Json, version_of
+from asbuilt.kube.field_types import fields_of
 from asbuilt.render.desired import Desired, DesiredObject, Outputs, Renderable, Revisions
 
 # The client calls a quantity text too, so a number passes for that.
 _SINGLE = "a single value", lambda value: not isinstance(value, dict | list)
-_SCALARS = {
+_SCALARS: dict[str, tuple[str, Callable[[Json], bool]]] = {
     "int": ("a whole number", lambda value: type(value) in (int, float) and value % 1 == 0),
     "bool": ("true or false", lambda value: isinstance(value, bool)),
     **dict.fromkeys(("str", "bytes", "float", "datetime"), _SINGLE),
@@ -67,20 +67,10 @@ def _mismatches(value: Json, name: str, path: FieldPath) -> Iterator[tuple[Field
             if each in (None, []) and inner in _NEVER_BLANK:
                 yield (*path, index), "a mapping"
             yield from _mismatches(each, inner, (*path, index))
-    elif (is_map := name.startswith("Dict[")) or _fields(name):
+    elif (is_map := name.startswith("Dict[")) or fields_of(name):
         if not isinstance(value, dict):
             yield path, "a mapping"
             return
         for key, each in value.items():
-            inner = name[len("Dict[str, ") : -1] if is_map else _fields(name).get(key, "object")
+            inner = name[len("Dict[str, ") : -1] if is_map else fields_of(name).get(key, "object")
             yield from _mismatches(each, inner, (*path, key))
-
-
-@functools.cache
-def _fields(name: str) -> Mapping[str, str]:
-    """The names of their types. Empty for what the client has no model of."""
-    from kubernetes.client import models
-
-    model = getattr(models, name, None)
-    types = getattr(model, "openapi_types", {})
-    return {key: types[attribute] for attribute, key in getattr(model, "attribute_map", {}).items()}

@@ -17,6 +17,7 @@ _VERBS = {
     "stop": ("stops", "stop"),
     "stale": ("keeps old configuration", "keep old configuration"),
     "unknown": ("may restart", "may restart"),
+    "may stop": ("may stop", "may stop"),
     "up": ("is scaled up", "are scaled up"),
     "down": ("is scaled down", "are scaled down"),
 }
@@ -208,6 +209,8 @@ def _as_a_whole(workload: WorkloadChange) -> str:
         return "start"
     if workload.effect is Fate.REMOVED:
         return "stop" if workload.size_after == 0 else "down"
+    if workload.effect is Fate.UNKNOWN and workload.size_after == 0:
+        return "may stop"
     by_effect = {Fate.RESTARTED: "restart", Fate.STALE: "stale", Fate.UNKNOWN: "unknown"}
     return by_effect.get(workload.effect, "up" if _growth(workload) > 0 else "")
 

@@ -96,6 +96,15 @@ def test_fates_are_those_of_a_full_plan_whoever_deploys(stack, change, kubectl_a
     assert bool(change.as_in_full(m.edited(web, selector), *rest).errors) == (how != "asbuilt")
 
 
+def test_a_field_that_kubectl_drops_is_not_said_to_stay(change, stack, kubectl_apply):
+    web = m.edited(m.web(), {"spec.replicas": 2})
+    stack.write(web)
+    kubectl_apply(web, how="apply")
+    change.begin()
+    plan = change.plan(m.edited(web, {"spec.replicas": ...}))
+    assert [each.code for each in plan.warnings] == ["replicas-default"]
+
+
 def test_what_the_server_has_added_is_no_change(stack, change):
     tolerant = m.pod(tolerations=[{"key": "spot", "operator": "Exists"}])
     home = m.manifest("v1", "Namespace", stack.namespace)

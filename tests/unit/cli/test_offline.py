@@ -137,6 +137,11 @@ def test_claims_that_go_with_a_scale_down_are_named(diff):
     assert (warning["code"], "data-web-2" in warning["message"]) == ("data-loss", True)
 
 
+def test_what_runs_in_a_deleted_namespace_may_stop(diff):
+    base = listed(m.manifest("v1", "Namespace", "shop"), m.service())
+    assert "1 workload may stop" in diff(base, listed(m.service()), code=1).out
+
+
 def codes(plan):
     return [each["code"] for each in plan["warnings"]]
 
