@@ -10,6 +10,7 @@ import pytest
 from asbuilt.core.objects import POD, REPLICA_SET, ObjectRef
 from asbuilt.instances.fleet import Fleet
 from asbuilt.instances.metrics import Metrics, Step
+from tests.support.history import release
 from tests.support.instances import Recorded, owned_by, serve_usage, serving, workload
 from tests.support.objects import live_pods, ready_pods
 from tests.support.waiting import eventually
@@ -129,7 +130,10 @@ def test_every_dashboard_query_gives_data(namespace, stack, fleet, metrics, prom
     metrics.set_stack(stack.id, ready=True, drifted=1, revision=FIRST, last_applied=time.time())
     metrics.commit_to_ready(stack.id, 12.0)
     metrics.forge_requests_remaining(stack.id, 4990)
-    values = {"namespace": namespace, "stack": "shop", "component": ".*", "__rate_interval": "1m"}
+    metrics.set_stack(stack.id, rolled_back=True, pinned=True, suspended=True, delayed=True)
+    values = {"namespace": namespace, "stack": "shop", "component": ".*"}
+    values |= {"__rate_interval": "1m", "__range": "3h"}
+    history = [release("a", "failed"), release("b", "applied")]
     pending = {
         re.sub(r"\$([a-z_]+)", lambda variable: values[variable[1]], query)
         for dashboard in DASHBOARDS.values()
@@ -140,6 +144,8 @@ def test_every_dashboard_query_gives_data(namespace, stack, fleet, metrics, prom
     def answered():
         with metrics.step(Step.POLL, stack.id):  # rates need counters that move
             metrics.failed(Step.POLL, stack.id)
+        for lines in (history[:1], history):
+            metrics.deploys.count(stack.id, lines, committed=0)
         for query in list(pending):
             if any(each.value == each.value for each in prometheus.query(query)):  # not NaN
                 pending.remove(query)

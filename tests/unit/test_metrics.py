@@ -105,7 +105,7 @@ def test_promtool_accepts_every_metric_and_the_manual_lists_it(metrics, fleet):
     run("promtool", "check", "metrics", input=text, code=0)
     names = [line.split()[2] for line in text.splitlines() if line.startswith("# TYPE")]
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    assert len(names) == 18
+    assert len(names) == 22
     assert [name for name in names if f"`{name}`" not in manual] == []
 
 

@@ -12,6 +12,7 @@ from prometheus_client import Histogram
 
 from asbuilt.core.objects import StackId
 from asbuilt.instances import series
+from asbuilt.instances.deploys import Deploys
 from asbuilt.instances.fleet import Instances
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -89,6 +90,7 @@ class Metrics:
         self, fleet: Instances, reach: Callable[[], Mapping[StackId, Reach]] = dict
     ) -> None:
         self._fleet, self._reach = fleet, reach
+        self.deploys = Deploys()
         self._lock, self._scraping = threading.Lock(), threading.Lock()
         self._stacks: dict[StackId, StackGauges] = {}
         self._failures: dict[StackId, Counter[Step]] = {}
@@ -133,6 +135,7 @@ class Metrics:
 
     def forget(self, stack: StackId) -> None:
         self._fleet.forget(stack)
+        self.deploys.forget(stack)
         with self._lock:
             self._stacks.pop(stack, None)
             self._failures.pop(stack, None)
@@ -192,6 +195,7 @@ class Metrics:
                 for step in Step
             ),
         )
+        yield from self.deploys.families(stacks)
         for metric in self._durations.collect():
             metric.samples = [each for each in metric.samples if not each.name.endswith("_created")]
             yield series.text(metric)

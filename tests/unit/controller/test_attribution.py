@@ -7,6 +7,8 @@ import pytest
 
 from asbuilt.api.freeze import PINNED_BY
 from asbuilt.client import steering
+from asbuilt.forge.gitlab import _MergeRequest
+from asbuilt.forge.hub import Pull
 from asbuilt.record.model import Record
 from asbuilt.review.gate import Reviews
 from asbuilt.server.reconcile.attribution import attribution, cause_of
@@ -71,3 +73,14 @@ def test_a_rollback_goes_to_other_content(after, earlier, monkeypatch):
     record = Record(SHOP, history=(release("a", cause=""), release("b"), *after))
     monkeypatch.setattr(steering.store, "load", lambda *_: record)
     assert steering.earlier_revision(None, resource()) == earlier
+
+
+@pytest.mark.parametrize(
+    ("user", "login"), [({"login": "ada", "username": "ada"}, "ada"), (None, "")]
+)
+def test_a_forge_names_the_author_unless_the_account_is_gone(user, login):
+    branch = {"ref": "main", "sha": COMMIT}
+    pull = {"number": 1, "state": "open", "head": branch, "base": branch, "user": user}
+    request = {"iid": 1, "state": "opened", "target_branch": "main", "target_project_id": 1}
+    assert Pull.model_validate(pull).value().author == login
+    assert _MergeRequest.model_validate(request | {"author": user}).value().author == login

@@ -11,7 +11,8 @@ from asbuilt.core.durations import seconds
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
-from asbuilt.server.reconcile.attribution import attribution
+from asbuilt.record.model import Record
+from asbuilt.server.reconcile.attribution import FROM_GIT, attribution
 from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask, Progress
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.runtime.inbox import CancelToken
@@ -87,7 +88,17 @@ class Applying:
             if event.phase is Phase.WAITING:
                 on_wait()
 
+        def on_record(record: Record) -> None:
+            nonlocal history
+            self._fleet.track(stack.id, record)
+            if record.history[-1:] != history[-1:]:
+                history = record.history
+                self._metrics.deploys.count(stack.id, history, committed)
+
         repository = self._repositories.of(stack.id)
+        mirror = repository.clone.mirror if repository else None
+        by, history = attribution(task, mirror), task.planned.record.history
+        committed = mirror.commit_time(plan.revision) if mirror and by.cause in FROM_GIT else None
         options = ApplyOptions(
             wait=task.wait,
             timeout=seconds(stack.spec.timeout),
@@ -96,9 +107,9 @@ class Applying:
             # It stopped writing when it lost the leader's Lease, which we have already waited for.
             known_dead=lambda holder: holder == term.predecessor,
             on_event=on_event,
-            on_record=lambda record: self._fleet.track(stack.id, record),
+            on_record=on_record,
             unreviewed=task.unreviewed,
-            by=attribution(task, repository.clone.mirror if repository else None),
+            by=by,
             give_up=bool(task.way_back),
         )
         target = StackDefinition.of(stack).target
@@ -114,8 +125,6 @@ class Applying:
             token.on_cancel(None)
         if outcome.failures and not outcome.cancelled:
             self._metrics.failed(Step.APPLY, stack.id)
-        is_new = plan.revision != task.planned.record.revision and not stack.spec.pin
-        if outcome.ok and is_new and repository and not (plan.empty or stack.deleting):
-            committed = repository.clone.mirror.commit_time(plan.revision)
+        if outcome.ok and committed is not None and not (plan.empty or stack.spec.pin):
             self._metrics.commit_to_ready(stack.id, time.time() - committed)
         return ApplyEnded(outcome)

@@ -7,22 +7,20 @@ from asbuilt.git.mirror import Mirror
 from asbuilt.record.model import Attribution, Cause
 from asbuilt.server.reconcile.tasks import ApplyTask
 
+FROM_GIT = (Cause.MERGE, Cause.PUSH, Cause.COMMIT)
 _MOST_COMMITS = 20
 _MOST_AUTHORS = 5
 
 
 def attribution(task: ApplyTask, mirror: Mirror | None) -> Attribution:
     cause = cause_of(task)
-    named = _authors(task, mirror) if mirror and cause in _FROM_GIT else ()
+    named = _authors(task, mirror) if mirror and cause in FROM_GIT else ()
     if cause is Cause.ROLLBACK and not task.rollback:
         # It names its commit, since a later pin may have been set without the command.
         pin, _, user = task.stack.annotations.get(PINNED_BY, "").partition(" ")
         named = [user[:100]] if pin == task.stack.spec.pin else []
     authors = tuple(dict.fromkeys(filter(None, named)))[-_MOST_AUTHORS:]
     return Attribution(cause, authors, task.approver)
-
-
-_FROM_GIT = (Cause.MERGE, Cause.PUSH, Cause.COMMIT)
 
 
 def cause_of(task: ApplyTask) -> Cause:
@@ -39,8 +37,8 @@ def cause_of(task: ApplyTask) -> Cause:
         return Cause.ROLLBACK
     if any(not each.removed for each in task.reviews.pulls):
         return Cause.MERGE
-    # Nobody asks the forge about a first apply's past, or a preview's.
-    return Cause.PUSH if revision and not task.reviews.unknown else Cause.COMMIT
+    asked = revision and not (task.reviews.unknown or task.stack.spec.preview)
+    return Cause.PUSH if asked else Cause.COMMIT
 
 
 def _authors(task: ApplyTask, mirror: Mirror) -> Iterable[str]:
