@@ -30,6 +30,16 @@ groups:
             It has not been ready for 15 minutes. The reason is in
             `kubectl -n {{ $labels.namespace }} describe stack {{ $labels.stack }}`.
 
+      - alert: AsbuiltStackRolledBack
+        expr: max by (namespace, stack) (asbuilt_stack_rolled_back) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A deploy of {{ $labels.namespace }}/{{ $labels.stack }} failed, and is rolled back
+          description: >-
+            The stack stays behind Git until a commit touches it. The cause, and any hooks that ran,
+            are in `asbuilt status --stack {{ $labels.stack }} -n {{ $labels.namespace }}`.
+
       - alert: AsbuiltRolloutStuck
         # A long rollout that still replaces instances is not stuck.
         expr: |

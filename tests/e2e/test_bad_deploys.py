@@ -76,6 +76,13 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
         stack.wait("RolledBack", good)
         eventually(lambda: second.metric("asbuilt_stack_rolled_back", namespace=namespace) == 1)
         assert pods() == old
+        assert len(chat.messages("was rolled back")) == 1
+
+        asbuilt("resume", *stack.options, "--yes", code=0)
+        (new,) = eventually(lambda: pods().keys() - old.keys())
+        node.tell(namespace, new, "crash")
+        eventually(lambda: len(chat.messages("was rolled back")) == 2)
+        eventually(lambda: pods() == old)
 
         fix = repository.propose({"shop/blueprint.yaml": BLUEPRINT % "2"}, "fix")
         comment = reviewed(fix)
@@ -86,4 +93,6 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
         status_is(fixed, "success")
         comment_says("**Applied**", "rolled back at first", "CrashLoopBackOff")
         assert "rollback" not in stack.status
-        assert len(chat.messages("was rolled back")) == 1
+        why = asbuilt("why", min(pods()), "-n", namespace, code=0).stdout
+        assert f"commit {fixed[:7]}, pull request #{fix.number}" in why
+        assert "registry.example/web:2" in why

@@ -14,7 +14,7 @@ class Rollbacks:
     def __init__(self, world):
         self._world, self._git, self._cluster = world, world.git, world.cluster
         self._created = {}  # by Stack: the objects that it has created
-        self._failed = {}  # by Stack: the last rollback in its status, and the edit at which it came
+        self._failed = {}  # by Stack: the last rollback in its status, and the edit that failed
         self._tried_at = {}  # by Stack: the edit that its last apply knew of
 
     def created(self, stack, name):

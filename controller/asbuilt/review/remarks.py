@@ -80,5 +80,8 @@ def _in_the_way(stack: StackResource | None, now: float) -> Iterator[Obstacle]:
         yield Obstacle("pinned", f"it stays at `{short(spec.pin)}` until `asbuilt resume`")
     if closure := windows.closure(spec.windows, now):
         yield Obstacle("outside its window", closure.why)
+    if rollback := stack.status.get("rollback"):
+        failed = short(rollback["failedRevision"])
+        yield Obstacle("rolled back", f"`{failed}` failed, and what is left of it is tried again")
     if spec.apply is ApplyMode.MANUAL:
         yield Obstacle("applied by hand", "the merge waits for `asbuilt approve`")

@@ -181,6 +181,14 @@ def test_a_status_is_written_only_when_it_changes(host, forge, number):
     assert host.statuses(pull.head) == [(context, s) for s in ("pending", "failure", "success")]
 
 
+def test_a_commit_of_a_branch_gets_a_status_once(host, forge, number):
+    pull, context = forge.pull_request(number), unique("asbuilt/apply")
+    for state in (State.PENDING, State.PENDING, State.FAILURE, State.SUCCESS):
+        forge.set_branch_status(pull.head, pull.branch, Status(context, state, "words"))
+    written = [state for name, state in host.statuses(pull.head) if name == context]
+    assert written == ["pending", "failure", "success"]
+
+
 def test_a_status_is_not_written_again_for_another_number_of_instances(host, forge, number):
     pull, context = forge.pull_request(number), unique("asbuilt/counts")
     for words, writes in [

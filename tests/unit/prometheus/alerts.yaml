@@ -63,6 +63,22 @@ tests:
               summary: Stack prod/blog has been suspended for a day
               description: Nothing is applied or healed until `asbuilt resume`, and no end is set.
 
+  - name: rolled back, but not one that has been mended
+    interval: 1m
+    input_series:
+      - {series: 'asbuilt_stack_rolled_back{namespace="prod", stack="shop"}', values: 0 1x10}
+      - {series: 'asbuilt_stack_rolled_back{namespace="prod", stack="mended"}', values: 1x2 0x8}
+    alert_rule_test:
+      - alertname: AsbuiltStackRolledBack
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod, stack: shop}
+            exp_annotations:
+              summary: A deploy of prod/shop failed, and is rolled back
+              description: >-
+                The stack stays behind Git until a commit touches it. The cause, and any hooks that ran,
+                are in `asbuilt status --stack shop -n prod`.
+
   - name: a stuck rollout, but not a slow one or a new one
     interval: 1m
     input_series:
