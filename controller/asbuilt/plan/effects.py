@@ -21,7 +21,7 @@ from asbuilt.plan.configuration import Configs
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.model import Fate, WorkloadChange
 from asbuilt.plan.objects import Removal, Step
-from asbuilt.plan.steps import configs_of
+from asbuilt.plan.step_configs import configs_of
 from asbuilt.plan.unread_pods import AssumingReader
 from asbuilt.record.model import Record
 from asbuilt.render.desired import GroupFacts

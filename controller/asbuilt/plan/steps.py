@@ -43,6 +43,7 @@ from asbuilt.plan.other_stacks import OtherStacks
 from asbuilt.plan.prerequisites import Prerequisites
 from asbuilt.plan.preview import Preview, estimate, preview
 from asbuilt.plan.schemas import Schemas
+from asbuilt.plan.step_configs import configs_of
 from asbuilt.plan.work import PlanOptions, Step
 from asbuilt.record.model import ALL_CONTENT, Entry, Record
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject
@@ -348,27 +349,6 @@ def upstream(components: Mapping[str, DesiredComponent], name: str) -> set[str]:
             found.add(current)
             waiting.extend(components[current].needs)
     return found
-
-
-def configs_of(steps: Iterable[Step]) -> dict[ObjectRef, Config]:
-    return {s.ref: _config(s) for s in steps if s.ref.type in CONFIG_KINDS and not s.passive}
-
-
-def _config(step: Step) -> Config:
-    before, after = step.live, step.preview.result
-    unknown = configuration.data_keys(step.item.unknown)
-    unread = step.unread and step.ref.type == SECRET
-    return Config(
-        step.ref,
-        step.item.component,
-        before=before,
-        after=after,
-        asked=configuration.asked_keys(step.item),
-        unknown=unknown | configuration.differing_keys(before, after) if unread else unknown,
-        replaced=step.action is Action.REPLACE,
-        drift=bool(step.change and step.change.drift),
-        unread=unread,
-    )
 
 
 def scale_target(autoscaler: Manifest) -> ObjectRef:

@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from asbuilt.core.access import AccessLevel
-from asbuilt.core.errors import InputError, Notice, Problem
+from asbuilt.core.errors import InputError, Problem
 from asbuilt.core.facts import ClusterFacts
 from asbuilt.core.hashing import digest
-from asbuilt.core.objects import CRD, NAMESPACE, SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
+from asbuilt.core.objects import SECRET, SERVICE_ACCOUNT, Kind, Manifest, ObjectRef
 from asbuilt.core.secret_data import texts_of
 from asbuilt.core.urls import is_allowed
 from asbuilt.git.clone import Clone
@@ -28,6 +28,7 @@ from asbuilt.render.files_read import FilesRead
 from asbuilt.render.renderer import Inputs, Renderer, RenderOptions, Source
 from asbuilt.render.sops.keys import Keys
 from asbuilt.stacks.claims import Answer, Answers
+from asbuilt.stacks.deferral import deferring, with_doubts
 from asbuilt.stacks.definition import StackDefinition, Target
 from asbuilt.stacks.keys import keys_of
 from asbuilt.stacks.model import StackPlan
@@ -111,7 +112,7 @@ class StackPlanner:
                 return StackPlan.of(planned, rendering)
 
             options = self._options(stack.definition, revision, answers)
-            return _deferring(make, replace(options, merged=options.access.limited), answers)
+            return deferring(make, replace(options, merged=options.access.limited), answers)
 
     def preview(
         self,
@@ -145,13 +146,13 @@ class StackPlanner:
             planned = self._make(stack, clone, tree, renderer, options)
         files = renderer.files_read or FilesRead()
         found = StackPlan.of(planned, Rendering(head, head, stack.settings, files))
-        return _with_doubts(found, answers)
+        return with_doubts(found, answers)
 
     def preview_destroy(self, definition: StackDefinition, answers: Answers) -> Plan:
         """For a pull request that removes the Stack."""
         if (found := self.plan_destroy(definition, answers)) is None:
             return Plan(self.cluster_of(definition), definition.id, "")
-        return _with_doubts(found.with_deletes or found, answers).plan
+        return with_doubts(found.with_deletes or found, answers).plan
 
     def plan_destroy(self, definition: StackDefinition, answers: Answers) -> StackPlan | None:
         """None if the stack has nothing on record."""
@@ -165,7 +166,7 @@ class StackPlanner:
                 plan_destroy(cluster, definition.id, options), Rendering("", "", "")
             )
 
-        return _deferring(make, self._options(definition, "", answers), answers)
+        return deferring(make, self._options(definition, "", answers), answers)
 
     def _secrets(self, definition: StackDefinition) -> list[Manifest]:
         found = []
@@ -279,42 +280,3 @@ class StackPlanner:
 def _settings(definition: StackDefinition, secrets: list[Manifest]) -> str:
     versions = [secret["metadata"]["resourceVersion"] for secret in secrets]
     return digest([definition.generation, versions])[:16]
-
-
-def _deferring(
-    make: Callable[[PlanOptions], StackPlan], options: PlanOptions, answers: Answers
-) -> StackPlan:
-    """Plans once more without the deletes of objects that another stack may want."""
-    whole = make(options)
-    if answers.awaited:
-        whole = replace(whole, awaited=answers.name(answers.awaited))
-    if not (doubts := _doubts(whole, answers)):
-        return whole
-
-    def because(ref: ObjectRef) -> str:
-        if ref.type in (NAMESPACE, CRD):
-            return f"{ref} is not deleted yet, since it could take along what is deferred"
-        return _doubt(ref, answers)
-
-    rest = make(replace(options, deferred_because=because))
-    return replace(rest, deferred=(*doubts.values(),), with_deletes=whole, awaited=whole.awaited)
-
-
-def _with_doubts(found: StackPlan, answers: Answers) -> StackPlan:
-    """These deletes are shown, since an answer may let them through with no further comment."""
-    notices = (Notice("delete-deferred", each) for each in _doubts(found, answers).values())
-    return replace(found, plan=replace(found.plan, warnings=(*found.plan.warnings, *notices)))
-
-
-def _doubts(found: StackPlan, answers: Answers) -> dict[ObjectRef, str]:
-    if found.plan.foreign or found.plan.access.limited:  # the other tool waits for nobody
-        return {}
-    recorded = sorted(found.deletes & found.record.entries.keys())
-    return {ref: why for ref in recorded if (why := _doubt(ref, answers))}
-
-
-def _doubt(ref: ObjectRef, answers: Answers) -> str:
-    answer, other = answers.wanted(ref)
-    if answer is not Answer.UNKNOWN:
-        return ""
-    return f"the delete of {ref} waits until it is known whether {answers.name(other)} wants it"
