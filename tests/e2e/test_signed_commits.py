@@ -19,7 +19,7 @@ def list_keys(cluster, namespace, *signers):
 
 
 def test_only_signed_commits_are_applied_and_healing_goes_on(
-    start_controller, new_stack, origin, cluster, namespace, eventually, tmp_path
+    asbuilt, start_controller, new_stack, origin, cluster, namespace, eventually, tmp_path
 ):
     def heals_to(value):
         cluster.delete(ObjectRef(*CONFIG_MAP, namespace, "settings"))
@@ -45,6 +45,9 @@ def test_only_signed_commits_are_applied_and_healing_goes_on(
     start_controller("--allow-local-repos")
     heals_to("signed")
 
+    refusal = asbuilt("rollback", unsigned, *stack.options, code=2).err
+    assert f"stays as it was: the commit {unsigned[:7]} is not signed" in refusal
+    assert "pin" not in stack.get()["spec"]
     stack.edit(pin=unsigned)
     stack.wait("Unverified", signed, saying=f"{unsigned[:7]} is not signed")
     heals_to("signed")

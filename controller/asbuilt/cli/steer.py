@@ -107,8 +107,13 @@ def rollback(
     by = f"{revision} {user}" if (user := user_name(cluster)) else None
     patch = {"metadata": {"annotations": {PINNED_BY: by}}, "spec": {"pin": revision}}
     now = once_seen(cluster, steering.change(cluster, found, patch))
-    if (ready := now.condition("Ready")).get("reason") == "SourceUnavailable":
-        steering.change(cluster, found, {"spec": {"pin": found.spec.pin}})
+    ready, verified = now.condition("Ready"), now.status.get("verifiedRevision") or ""
+    # Left there, a pin that is never applied would also keep out the fix.
+    unsigned = found.spec.source.verify and not verified.startswith(revision)
+    if unsigned or ready.get("reason") == "SourceUnavailable":
+        marks = {PINNED_BY: found.annotations.get(PINNED_BY)}
+        patch = {"metadata": {"annotations": marks}, "spec": {"pin": found.spec.pin}}
+        steering.change(cluster, found, patch)
         raise InputError(f"{found.id} stays as it was: {ready['message']}")
     print(f"{found.id} is pinned to {revision[:12]} until `asbuilt resume`")
     _conclude(now)

@@ -81,7 +81,7 @@ def _unless_it_lacks(found: Found, created: Collection[ObjectRef]) -> Found:
     if isinstance(found, Finding) or found.life is None:
         return found
     stack = found.definition.id
-    for name in found.definition.input_secrets:
+    for name in found.definition.secrets:
         if ObjectRef(*SECRET, stack.namespace, name) in created:
             return unknown(stack, found.life, f"its Secret {name} comes only with the merge")
     return found

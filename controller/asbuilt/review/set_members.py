@@ -85,7 +85,8 @@ def _wanted(owner: SetResource, clone: Clone, tree: str) -> Wanted:
 
 def _stack(member: Member, owner: SetResource, live: StackResource | None = None) -> StackResource:
     """As the set would write it."""
-    steering = {"suspend": live.spec.suspend} if live and not isinstance(live.parsed, str) else {}
+    spec = live.spec if live and not isinstance(live.parsed, str) else None
+    steering = {"suspend": spec.suspend, "pin": spec.pin} if spec else {}
     return StackResource.proposed(in_line({"spec": steering}, member, owner.shard))
 
 

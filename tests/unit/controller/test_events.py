@@ -18,6 +18,7 @@ from asbuilt.server.reconcile.decide import decide, reject
 from asbuilt.server.reconcile.decision import Decision
 from asbuilt.server.reconcile.events import Occasion, noting
 from asbuilt.server.reconcile.state import Applied, StackState
+from asbuilt.server.reconcile.tasks import Unverified
 from asbuilt.server.reconcile.verdict import Verdict
 from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.rendering import Rendering
@@ -59,6 +60,13 @@ class Story:
         made = reject(self.state.stack.spec, self.state, (problem,), Reviews(), "", self.now)
         self.take(made, None, commit)
 
+    def refuses(self, commit):
+        self.state = replace(self.state, unverified=Unverified(commit, "it is not signed"))
+
+    def halts(self):
+        verdict = Verdict(ReadyReason.UNVERIFIED, "no verified commit runs", stalled=True)
+        self.take(Decision(self.state.set_back(verdict, self.now)), None, "?")
+
     def restarts(self):
         status = {
             "appliedRevision": self.state.applied.revision,
@@ -90,6 +98,11 @@ class Story:
         ({}, "plans upgrade b1; ends x; plans empty c1; ends", "failed"),
         ({}, "breaks b1 x; breaks b1 y; restarts; breaks c1 x; breaks d1 z", "failed failed"),
         ({}, "breaks b1 x; plans empty c1; ends; breaks d1 x", "failed failed"),
+        ({}, "refuses b1; plans empty a1; ends; plans empty a1; ends", "failed"),
+        ({}, "refuses a2; plans empty a1; ends", ""),
+        ({"suspend": True}, "refuses b1; plans empty a1", ""),
+        ({"pin": "a1a1a1a"}, "refuses b1; plans empty a1; ends", ""),
+        ({}, "halts; restarts; halts", "failed"),
         ({"apply": "never"}, "breaks b1 x; plans upgrade c1", ""),
         ({"apply": "manual"}, "plans upgrade b1; restarts; plans upgrade b2", "held"),
         ({"apply": "manual"}, "plans upgrade b1; plans delete c1", "held held"),
@@ -102,6 +115,14 @@ class Story:
 )
 def test_each_event_gives_one_message(spec, steps, events):
     assert [each.event for each in Story(**spec).tell(steps)] == events.split()
+
+
+def test_an_unsigned_head_hides_no_failure_of_the_signed_commit_before_it():
+    steps = "refuses c1; plans upgrade b1; ends crash; plans upgrade b1; ends crash"
+    [failed] = Story().tell(steps)
+    assert "crash" in failed.body
+    *_, refused, _ = Story().tell(f"{steps}; plans upgrade b1; ends")
+    assert "not signed" in refused.body
 
 
 def test_a_stack_without_receivers_keeps_nothing_in_its_status():

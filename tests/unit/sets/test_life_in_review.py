@@ -84,8 +84,12 @@ def test_a_child_is_planned_only_with_rights_that_were_merged(change, expected):
     assert expected in under_parent(change)[change.ref.name]
 
 
-def test_a_secret_that_comes_with_the_merge_makes_it_unknown_and_not_broken():
-    new = written("new", inputsFrom=[{"secretRef": {"name": "keys"}}])
+KEYS = {"secretRef": {"name": "keys"}}
+
+
+@pytest.mark.parametrize("spec", [{"inputsFrom": [KEYS]}, {"decryption": {"sops": KEYS}}])
+def test_a_secret_that_comes_with_the_merge_makes_it_unknown_and_not_broken(spec):
+    new = written("new", **spec)
     assert "comes only with the merge" in under_parent(new, written("keys", kind=SECRET))["new"]
 
 

@@ -62,7 +62,7 @@ def _wanted(state: StackState, repository: Repository) -> Commits:
         if spec.pin:
             with suppress(AsbuiltError):
                 head = repository.head_of(spec)
-        if state.repairing and repository.clone.find(state.applied.revision):
+        if state.repairing and _may_repair(state, repository):
             revision = state.applied.revision
         if not spec.source.verify:
             return Commits(revision, head)
@@ -84,11 +84,20 @@ def _wanted(state: StackState, repository: Repository) -> Commits:
     raise BlamedError(Verdict(ReadyReason.UNVERIFIED, f"{message}; {WAY_OUT}", stalled=True))
 
 
+def _may_repair(state: StackState, repository: Repository) -> bool:
+    """The key that signed the running commit may have been removed since."""
+    spec, commit = state.stack.spec, state.applied.revision
+    return bool(repository.clone.find(commit)) and not repository.refusal(
+        spec, commit, state.signers
+    )
+
+
 def taking(state: StackState, commits: Commits) -> StackState:
     wanted = commits.instead_of or commits.revision
     verified = wanted if state.stack.spec.source.verify else ""
     state = state if commits.instead_of else replace(state, rollback=None, ahead=None)
-    state = replace(state, verified=verified, verified_by=state.signers)
+    if not state.repairing:  # or the signed commit that waits would be forgotten
+        state = replace(state, verified=verified, verified_by=state.signers)
     return replace(state, looked_at=commits[:2], unverified=commits.unverified)
 
 

@@ -183,8 +183,8 @@ class _Case:
 
     def _for_window(self) -> Decision | None:
         state, plan = self.state, self.plan
-        passes = plan.empty or self.is_approved or _is_rollback(self.spec, state)
-        if passes or not (state.closed and self.is_change):
+        goes_back = _is_rollback(self.spec, state) and not state.at_pin
+        if plan.empty or self.is_approved or goes_back or not (state.closed and self.is_change):
             return None
         if plan.only_drift:  # an edit of the Stack, or a commit, that changes no object
             return None

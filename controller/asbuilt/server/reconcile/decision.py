@@ -41,7 +41,8 @@ def finished(
     state = replace(
         state, applied=applied, failure=None, approval=None, reapplies=state.reapplies.reset()
     )
-    state = replace(state, attempt=Attempt()).settled(deferring(verdict, planned), now)
+    state = replace(state, attempt=Attempt()).reaching(applied.revision)
+    state = state.settled(deferring(verdict, planned), now)
     return Decision(state, News(Stage.APPLIED, reviews, planned.deferred), withdraw_approval=True)
 
 

@@ -19,7 +19,8 @@ from asbuilt.server.reconcile.state import Applied, StackState
 from asbuilt.server.reconcile.tasks import ApplyTask
 
 MOST_MESSAGES = 10
-_FAILURES = (ReadyReason.PLAN_FAILED, ReadyReason.APPLY_FAILED, ReadyReason.DESTROY_FAILED)
+_UNPLANNED = (ReadyReason.PLAN_FAILED, ReadyReason.UNVERIFIED)
+_FAILURES = (*_UNPLANNED, ReadyReason.APPLY_FAILED, ReadyReason.DESTROY_FAILED)
 _UNKNOWN = "not known"
 
 
@@ -94,16 +95,16 @@ def _events(
     own = change if change and on.renders_same(change.revision) else _change(on)
     status = f"See: asbuilt status --stack {stack.id.name} -n {stack.id.namespace}"
 
-    if refused := state.unverified:
-        nothing = Change(revision=refused.commit, impact="nothing is applied", link="")
-        yield _Found(Event.FAILED, nothing, (refused.why,), refused.commit, status)
-    elif (news and news.stage is Stage.FAILED) or (
+    if (news and news.stage is Stage.FAILED) or (
         verdict and verdict.stalled and reason in _FAILURES and _deploys(state)
     ):
         details = told or ((verdict.message,) if verdict else ())
         # A commit that cannot be planned has no files to go by, so its error stands for it.
-        about = digest(details)[:16] if reason is ReadyReason.PLAN_FAILED else ""
+        about = digest(details)[:16] if reason in _UNPLANNED else ""
         yield _Found(Event.FAILED, own, details, about, status)
+    elif (refused := state.unverified) and _is_stopped_by(refused.commit, state, on):
+        nothing = Change(revision=refused.commit, impact="nothing is applied", link="")
+        yield _Found(Event.FAILED, nothing, (refused.why,), refused.commit, status)
 
     if verdict and reason is ReadyReason.HELD and verdict.pending:
         code = verdict.pending.digest
@@ -123,6 +124,13 @@ def _events(
         names = tuple(str(each.ref) for each in on.plan.objects)
         advice = "It is being repaired." if state.task else "It is only reported, not repaired."
         yield _Found(Event.DRIFTED, _change(on), names, digest(names)[:16], advice)
+
+
+def _is_stopped_by(refused: str, state: StackState, on: Occasion) -> bool:
+    """Only one failure is noted at a time, so this one waits until any other has ended."""
+    if state.failure or state.setback or state.task or state.stack.deleting or not _deploys(state):
+        return False
+    return refused.startswith(state.stack.spec.pin or "") and not on.renders_same(refused)
 
 
 def _deploys(state: StackState) -> bool:
@@ -153,7 +161,8 @@ def _ended(decision: Decision, on: Occasion) -> Iterator[Event]:
         yield Event.DRIFTED
     if _is_finished(decision):
         yield Event.HELD
-        if not (state.rollback or state.unverified):
+        refused = state.unverified and not on.renders_same(state.unverified.commit)
+        if not (state.rollback or refused):
             yield from (Event.FAILED, Event.ROLLED_BACK)
 
 

@@ -105,7 +105,10 @@ class StackJob:
             failed = ReadyReason.DESTROY_FAILED if state.stack.deleting else ReadyReason.PLAN_FAILED
             verdict = Verdict.of_error(error, failed)
             state = replace(state, replan_at=math.inf, looked_at=None, error=verdict.message)
-            state = replace(state.set_back(verdict, now), judged=state.stack.generation)
+            before, generation = state, state.stack.generation
+            state = replace(state.set_back(verdict, now), judged=generation)
+            if verdict.reason is ReadyReason.UNVERIFIED:
+                state = self._results.refused(before, state)
             self._polling.repair(self._repositories.of(state.stack.id))
             if self._has_fetched_for_sync(state):
                 state = replace(state, sync=state.sync._replace(asked_at=None), rerender=True)

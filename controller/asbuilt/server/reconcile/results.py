@@ -71,6 +71,12 @@ class Results:
             self._polling.repair(self._repositories.of(task.stack.id))
         return after.answering() if decision.final and not after.task else after
 
+    def refused(self, before: StackState, after: StackState) -> StackState:
+        """For a look that found no verified commit, and so began no task."""
+        assert after.verdict
+        task, result = PlanTask(after.stack), TaskFailed(after.verdict)
+        return self._occasions.note(before, task, result, Decision(after)).state
+
     def is_superseded(self, state: StackState, planned: StackPlan) -> bool:
         """Whether a newer commit touches the stack."""
         stack = state.stack

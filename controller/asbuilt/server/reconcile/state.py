@@ -92,6 +92,7 @@ class StackState:
 
     closed: str = ""  # why its windows let no change through just now
     repairing: bool = False  # drift is mended at the applied commit, while a change waits for them
+    at_pin: str = ""  # a pin that it has reached, so that what follows is no rollback
 
     failure: FailedApply | None = None
     troubles: tuple[str, ...] = ()  # of the pods that the running apply waits for
@@ -120,12 +121,19 @@ class StackState:
         if stored := status.get("rollback"):
             state = replace(state, rollback=Rollback.model_validate(stored))
         state = replace(state, attempt=Attempt.model_validate(status.get("attempt") or {}))
+        delayed = stack.condition("Ready").get("reason") == ReadyReason.WINDOW_CLOSED
+        if delayed and status.get("observedGeneration") == stack.generation:
+            state = state.reaching(applied.revision)
         return replace(state, verified=status.get("verifiedRevision") or "")
 
     @property
     def undoing(self) -> bool:
         """Whether a rollback has yet to reach its commit."""
         return bool(self.rollback and not self.rollback.done)
+
+    def reaching(self, revision: str) -> Self:
+        pin = "" if isinstance(spec := self.stack.parsed, str) else spec.pin or ""
+        return replace(self, at_pin=pin if revision.startswith(pin) else "")
 
     def replanning(self, at: float) -> Self:
         """Of several times, the earliest holds."""
@@ -136,6 +144,9 @@ class StackState:
         state, old = replace(self, stack=stack), self.stack
         if stack.edition != old.edition or stack.approved not in ("", old.approved):
             state = state.replanning(now)
+        if stack.generation != old.generation:
+            state = state.reaching(self.at_pin)  # which forgets it if the pin has changed
+            state = replace(state, repairing=False)
         if stack.sync != state.sync.token:
             reapplies, heals = state.reapplies.reset(), state.heals.reset()
             state = replace(state, sync=Sync(stack.sync, now), reapplies=reapplies, heals=heals)

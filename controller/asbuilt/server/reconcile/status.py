@@ -148,10 +148,12 @@ def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | No
     if state.rollback:
         return _rolled_back(rollback.in_view(verdict, state.rollback), state)
     settled = (ReadyReason.APPLIED, ReadyReason.DRIFTED, ReadyReason.SUSPENDED)
-    if verdict.reason in settled[:2] and (refusal := refusal_of(state, repository)):
-        if refusal.stalled:
+    if verdict.reason is not ReadyReason.UNVERIFIED and (refusal := refusal_of(state, repository)):
+        if refusal.stalled and verdict.reason in settled[:2]:
             return replace(refusal, deferred=verdict.deferred, drifted=verdict.drifted)
-        verdict = replace(verdict, message=f"{verdict.message}; {refusal.message}")
+        # It may not be at its last verified commit yet, so it is not said to stay there.
+        said = state.unverified.why if refusal.stalled and state.unverified else refusal.message
+        verdict = replace(verdict, message=f"{verdict.message}; {said}")
     if (unpinned := state.unpinned) and verdict.reason in settled:
         message = f"{verdict.message}; {unpinned.message}"
         pending = verdict.pending if verdict.deferred else unpinned.pending
