@@ -159,10 +159,11 @@ def _changes(history: Iterable[Release]) -> list[Release]:
     for each in history:
         cause = each.details.by.cause if each.details else ""
         good = next((one for one in reversed(found) if one.outcome == "applied"), None)
-        if good and cause in (Cause.REPAIR, Cause.FOLLOW_UP, Cause.SETTINGS):
+        same_commit = cause in (Cause.REPAIR, Cause.FOLLOW_UP, Cause.SETTINGS)
+        if good and same_commit and found[-1] is good:
             continue
         is_new = all(one.revision != each.revision for one in found)
-        if good and cause == Cause.ROLLBACK and is_new and found[-1] is not good:
+        if good and (same_commit or cause == Cause.ROLLBACK) and is_new and found[-1] is not good:
             found.append(replace(each, revision=good.revision))
         elif is_commit(each.revision):
             found.append(each)

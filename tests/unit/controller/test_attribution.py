@@ -16,9 +16,13 @@ from asbuilt.server.reconcile.state import Applied
 from tests.support.history import release
 from tests.support.plans import COMMIT, SHOP, plan, upgrade
 from tests.support.stacks import resource
-from tests.unit.controller.test_decide import DRIFT, NEW, approving, decided, merged
+from tests.unit.controller.test_decide import DRIFT, NEW, approving, decided, merged, planned
 
 PIN = {"pin": COMMIT}
+
+
+def after(*line):
+    return replace(planned(upgrade()), record=Record(SHOP, history=(release(*line),)))
 
 
 @pytest.mark.parametrize(
@@ -32,6 +36,8 @@ PIN = {"pin": COMMIT}
         ("repair", decided(plan(DRIFT), Reviews())),  # beside a commit that changes nothing
         ("repair", decided(plan(DRIFT), Reviews(), applied=NEW, spec=PIN)),
         ("rollback", decided(upgrade(), spec=PIN)),
+        ("rollback", decided(after("next", "cancelled"), Reviews(), applied=NEW, spec=PIN)),
+        ("follow-up", decided(after(COMMIT, "failed"), Reviews(), applied=NEW)),
         ("settings", decided(upgrade(), Reviews(), applied=Applied(COMMIT, "other"))),
         ("follow-up", decided(upgrade(), Reviews(), applied=NEW)),
     ],
@@ -60,6 +66,7 @@ def test_a_pin_is_credited_only_to_whoever_named_that_commit(pinned, authors):
     [
         ([], "a"),
         ([release("c", "failed")], "b"),
+        ([release("c", "cancelled"), release("b2", cause="repair")], "a"),
         ([release("b2", cause="repair")], "a"),
         ([release("b2", cause="repair"), release("c")], "b"),
         ([release("c"), release("b", cause="rollback")], "a"),

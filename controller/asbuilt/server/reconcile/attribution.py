@@ -32,6 +32,10 @@ def cause_of(task: ApplyTask) -> Cause:
     if task.planned.plan.only_drift:
         return Cause.REPAIR
     if rendering.revision == revision:
+        # A commit that never got ready has left the Stack's applied revision as it was.
+        last = task.planned.record.history[-1:]
+        if any(each.outcome != "applied" and each.revision != revision for each in last):
+            return Cause.ROLLBACK
         return Cause.FOLLOW_UP if rendering.settings == settings else Cause.SETTINGS
     if task.stack.spec.pin and revision:
         return Cause.ROLLBACK
