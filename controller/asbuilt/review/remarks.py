@@ -34,10 +34,14 @@ def remarked(
     for stack, section in sections.items():
         candidate, plan = candidates.get(stack), section.plan
         obstacles = section.obstacles
-        changes = plan and not plan.empty and events.get(stack) is not Event.REMOVED
-        if isinstance(candidate, Candidate) and changes:
-            obstacles += tuple(_in_the_way(candidate.stack, now))
-            obstacles += tuple(needs.obstacles(candidate.stack))
+        if isinstance(candidate, Candidate) and (after := candidate.stack) and plan:
+            if events.get(stack) is Event.REMOVED:
+                obstacles += tuple(_closed(after, now)) if plan.actions[Action.DELETE] else ()
+            elif not plan.empty:
+                obstacles += tuple(_in_the_way(after, family.lookup(stack) or after, now))
+                obstacles += tuple(needs.obstacles(after))
+            elif stack in events and windows.problem(after.spec.windows):
+                obstacles += tuple(_closed(after, now))  # it would stop every later change
         if plan and events.get(stack) is Event.REMOVED:
             plan = replace(plan, warnings=(*plan.warnings, *needs.stranded_by(stack)))
         remark = remarks.get(stack, "")
@@ -70,17 +74,22 @@ def _renames(
             yield pair
 
 
-def _in_the_way(stack: StackResource | None, now: float) -> Iterator[Obstacle]:
-    """What keeps the controller from applying a merge at once."""
-    if stack is None or isinstance(spec := stack.parsed, str) or spec.apply is ApplyMode.NEVER:
+def _closed(stack: StackResource, now: float) -> Iterator[Obstacle]:
+    if closure := windows.closure(stack.spec.windows, now):
+        yield Obstacle("outside its window", closure.why)
+
+
+def _in_the_way(stack: StackResource, live: StackResource, now: float) -> Iterator[Obstacle]:
+    """What keeps the controller from applying a merge at once. `stack` is as that leaves it."""
+    if isinstance(spec := stack.parsed, str) or spec.apply is ApplyMode.NEVER:
         return
     if spec.suspend:
-        yield Obstacle("suspended", f"nothing is applied {Freeze.of(stack)}")
+        freeze = Freeze.of(stack if any(Freeze.of(stack)) else live)
+        yield Obstacle("suspended", f"nothing is applied {freeze}")
     if spec.pin:
         yield Obstacle("pinned", f"it stays at `{short(spec.pin)}` until `asbuilt resume`")
-    if closure := windows.closure(spec.windows, now):
-        yield Obstacle("outside its window", closure.why)
-    if rollback := stack.status.get("rollback"):
+    yield from _closed(stack, now)
+    if rollback := live.status.get("rollback"):
         failed = short(rollback["failedRevision"])
         yield Obstacle("rolled back", f"`{failed}` failed, and what is left of it is tried again")
     if spec.apply is ApplyMode.MANUAL:

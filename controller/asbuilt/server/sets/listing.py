@@ -19,7 +19,7 @@ from asbuilt.server.runtime.queue import Clock
 from asbuilt.server.sets.pull_listing import list_pulls
 from asbuilt.server.sets.state import Listing, SetState
 from asbuilt.server.targets.all_watches import AllWatches
-from asbuilt.stacks.definition import StackDefinition
+from asbuilt.stacks.definition import StackDefinition, home_of
 from asbuilt.stacks.planner import Access
 from asbuilt.stacks.sets.listing import folders_in
 from asbuilt.stacks.sets.members import Wanted, wanted_by
@@ -66,10 +66,31 @@ class Lister:
                 )
             outdated = _unavailable(fetched.error, ReadyReason.SOURCE_UNAVAILABLE)
             known = before.listing if before.owner.edition == owner.edition else None
-            if known and known.revision == revision:
-                return replace(known, outdated=outdated)
-            folders = folders_in(repository.clone.mirror, revision)
-        return Listing(wanted_by(owner.id, spec, folders), revision, outdated, frozenset(folders))
+            if not (known and known.revision == revision):
+                folders = folders_in(repository.clone.mirror, revision)
+                known = Listing(
+                    wanted_by(owner.id, spec, folders), revision, None, frozenset(folders)
+                )
+        strays = (e for e in own if not e.deleting and e.id.name not in known.wanted.members)
+        refusals = (self._refusal(each, reader, repository, revision) for each in strays)
+        return replace(known, outdated=outdated or next(filter(None, refusals), None))
+
+    def _refusal(
+        self, stray: StackResource, reader: StackResource, repository: Repository, revision: str
+    ) -> Verdict | None:
+        """An override can give a Stack signers that its set lacks. Its removal needs them too."""
+        verify = None if isinstance(stray.parsed, str) else stray.spec.source.verify
+        if verify is None or verify == reader.spec.source.verify:
+            return None
+        try:
+            signers = read_signers(self._access, home_of(stray), verify)
+            if not (refusal := repository.refusal(stray.spec, revision, signers)):
+                return None
+            why = f"{refusal}; {WAY_OUT}"
+        except AsbuiltError as error:
+            why = f"its signers are not known: {error}"
+        message = f"{stray.id.name} has source.verify, so nothing is removed: {why}"
+        return Verdict(ReadyReason.UNVERIFIED, message, stalled=True)
 
     def forget(self, name: StackId) -> None:
         self._repositories.detach(reader_id(name))
