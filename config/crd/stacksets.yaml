@@ -228,6 +228,11 @@ spec:
                 - stacks
                 type: object
                 description: Removals that need an approval.
+              kept:
+                items:
+                  type: string
+                type: array
+                description: Stacks that go once they are neither suspended nor pinned.
               previews:
                 items:
                   properties:

@@ -56,6 +56,8 @@ def test_stacks_follow_their_folders(
     eventually(lambda: web.get() is None)
     assert data(cluster, staging, "web") is None
     owner.wait("Applied", saying=f"api-{staging} stays while it is suspended")
+    asked = asbuilt("resume", f"--stack=api-{staging}", "-n", namespace, code=3)
+    assert "so it is then removed, and its objects" in asked.out
 
     cluster.delete(owner.ref, propagation="Foreground")
     eventually(lambda: owner.get() is None)

@@ -105,6 +105,9 @@ class StackSetStatus(Status):
         default=None, description="What keeps a Stack from being made, changed or removed."
     )
     pending: HeldRemoval | None = Field(default=None, description="Removals that need an approval.")
+    kept: list[str] | None = Field(
+        default=None, description="Stacks that go once they are neither suspended nor pinned."
+    )
     previews: list[PreviewStatus] | None = Field(
         default=None, description="One for each labelled pull request."
     )

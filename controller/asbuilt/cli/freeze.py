@@ -66,7 +66,7 @@ def resume(
 ) -> None:
     """End a suspension or a rollback, after showing what that will undo."""
     from asbuilt.api.freeze import REASON, UNTIL
-    from asbuilt.client import steering
+    from asbuilt.client import steering, unwanted
     from asbuilt.core import parallel
 
     cluster, stacks = _select(stack, namespace, kubeconfig, context, everywhere, selector)
@@ -88,7 +88,11 @@ def resume(
         if plan and not (pin and (many or plan["revision"].startswith(pin))):
             say(plan["plan"])
         say(state_of(each))
-    if any(each.status.get("pending") or not each.ready for each in stacks):
+    # Where many are resumed, a pin stays, and so does its Stack.
+    going = unwanted.going_on_resume(cluster, [e for e in stacks if not (many and e.spec.pin)])
+    for each in (each for each in stacks if each.id in going):
+        say(unwanted.warning(each, sure=going[each.id]))
+    if going or any(each.status.get("pending") or not each.ready for each in stacks):
         confirm(f"Resume these {len(stacks)} Stacks?" if stacks[1:] else "Resume?", yes=yes)
     if retry:
         say(state_of(steering.retry(cluster, stacks[0], ANSWER_SECONDS)))
@@ -98,7 +102,7 @@ def resume(
     resumed = list(_change(cluster, stacks, patch))
     for each in resumed:
         print(f"{each.id} {'is resumed' if each.spec.pin else 'follows Git again'}")
-    for each in resumed:
+    for each in (each for each in resumed if not going.get(each.id)):
         say(state_of(once_seen(cluster, each)))  # the gate may hold it
 
 

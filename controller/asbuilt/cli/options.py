@@ -52,7 +52,7 @@ InputValues = Annotated[
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Expand = Annotated[
-    bool, typer.Option("--expand", help="Follow Flux's and Argo CD's objects to what they deploy.")
+    bool, typer.Option("--expand", help="Follow Flux's and Argo CD's objects, Stacks and sets.")
 ]
 Base = Annotated[
     str | None,

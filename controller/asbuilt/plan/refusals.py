@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from asbuilt.core import fieldpath, quantity
 from asbuilt.core.objects import SECRET, Manifest, ObjectRef
 from asbuilt.kube.errors import ApiError, UnknownKindError
 from asbuilt.plan.model import HIDDEN
@@ -22,6 +23,7 @@ _PREAMBLE = re.compile(
 )
 _DUMP = re.compile(r"(Invalid value: )[\[{&(\w.]*[\[{].{60,}[\]}](: )", re.DOTALL)
 _QUOTED_VALUE = re.compile(r"((?:Invalid|Unsupported|Duplicate) value: ).*?(: |$)", re.DOTALL)
+_NO_QUANTITY = re.compile(r"quantities must match|unable to parse quantity's suffix")
 _LONGEST_MESSAGE = 700
 
 
@@ -56,6 +58,10 @@ def is_outage(error: ApiError) -> bool:
 def explain(error: Exception, manifest: Manifest, secrets: Iterable[str]) -> str:
     """`secrets` has what stands in the object's hidden fields, from `quoting.values_at`."""
     text, secrets = str(error), set(secrets)
+    # The server names neither the field nor its value.
+    if _NO_QUANTITY.search(text) and (paths := list(quantity.malformed(manifest))):
+        fields = ", ".join(map(fieldpath.show, paths))
+        text = f"{fields}: quantities must be written like 512Mi, 2G, 1.5 or 100m"
     if ObjectRef.of(manifest).type == SECRET:
         secrets.update(secret_values(manifest))
         if isinstance(error, ApiError) and error.code in (400, 500) and "webhook" not in text:

@@ -7,7 +7,11 @@ FAULTS = [
     (m.workload("Deployment", "twice", env=m.env(A="1") * 2), "duplicate entries"),
     (m.workload("Deployment", "unknown", imagee="x"), "imagee"),
     (m.workload("Deployment", "number", env=m.env(A=1)), "expected string"),
-    (m.workload("Deployment", "amount", resources={"limits": {"cpu": "lots"}}), "quantities must"),
+    (
+        m.workload("Deployment", "amount", resources={"limits": {"cpu": "lots"}}),
+        "limits.cpu: quant",
+    ),
+    (m.workload("Deployment", "unit", resources={"limits": {"memory": "1GG"}}), "limits.memory: "),
     (edited(m.workload("Deployment", "shape"), {"spec.template": "x"}), "spec.template"),
     (edited(m.workload("StatefulSet", "hollow"), {"spec": None}), "spec.selector"),
     (m.service("port", ports=[{"port": 70000}]), "between 1 and 65535"),

@@ -31,6 +31,7 @@ class Judgement:
     pending: HeldRemoval | None = None  # also once it is approved, until it is done
     handing_over: tuple[StackResource, ...] = ()  # they go once another has their objects
     reviews: Reviews = field(default_factory=Reviews)
+    kept: tuple[str, ...] = ()  # the names of those that stay only until they are resumed
 
 
 def judge(
@@ -66,7 +67,8 @@ def judge(
         for each in waiting
     )
     now = tuple(each for each in going if each not in waiting)
-    return Judgement(now, staying, pending=pending, handing_over=waiting)
+    kept = tuple(sorted(each.id.name for each in strays if steered(each)))
+    return Judgement(now, staying, pending=pending, handing_over=waiting, kept=kept)
 
 
 def held_message(owner: StackId, judged: Judgement) -> str:

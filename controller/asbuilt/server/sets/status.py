@@ -58,6 +58,7 @@ def _findings(state: SetState, verdict: Verdict, decision: SetDecision) -> Manif
     found: Manifest = {
         "problems": [printable(each, _MOST_PROBLEM_CHARACTERS) for each in problems] or None,
         "pending": pending and pending.model_dump(),
+        "kept": list(decision.removals.kept) or None,
     }
     if state.listing and verdict.ready and not decision.removals.staying:
         found["appliedRevision"] = state.listing.revision or None
