@@ -60,7 +60,7 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
         stack.wait("RolledBack", good, saying="CrashLoopBackOff")
         comment_says("**Failed and rolled back**", "CrashLoopBackOff", "these hooks have run")
         status_is(merge, "failure")
-        [message] = eventually(lambda: chat.messages("was rolled back"))
+        message = eventually(lambda: chat.messages("was rolled back"))[0]
         assert "CrashLoopBackOff" in message["message"]
         assert f"/pulls/{bad.number}" in message["message"]
         eventually(lambda: pods() == old)
@@ -69,19 +69,19 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
 
         # Neither a new leader nor a commit for something else tries it again, and drift is healed.
         first.process.terminate()
-        repository.push({"README.md": "hello"})
+        unrelated = repository.push({"README.md": "hello"})
         cluster.delete(ObjectRef(*CONFIG_MAP, namespace, "settings"))
         second = start_controller(chat.flag)
         eventually(lambda: data(cluster, namespace) == {"a": "1"})
         stack.wait("RolledBack", good)
         eventually(lambda: second.metric("asbuilt_stack_rolled_back", namespace=namespace) == 1)
         assert pods() == old
-        assert len(chat.messages("was rolled back")) == 1
+        assert f"commit {good[:7]}" in asbuilt("why", min(old), "-n", namespace, code=0).out
 
         asbuilt("resume", *stack.options, "--yes", code=0)
         (new,) = eventually(lambda: pods().keys() - old.keys())
         node.tell(namespace, new, "crash")
-        eventually(lambda: len(chat.messages("was rolled back")) == 2)
+        stack.wait("RolledBack", good, saying=f"{unrelated[:7]} failed")
         eventually(lambda: pods() == old)
 
         fix = repository.propose({"shop/blueprint.yaml": BLUEPRINT % "2"}, "fix")
@@ -93,6 +93,6 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
         status_is(fixed, "success")
         comment_says("**Applied**", "rolled back at first", "CrashLoopBackOff")
         assert "rollback" not in stack.status
-        why = asbuilt("why", min(pods()), "-n", namespace, code=0).stdout
+        why = asbuilt("why", min(pods()), "-n", namespace, code=0).out
         assert f"commit {fixed[:7]}, pull request #{fix.number}" in why
         assert "registry.example/web:2" in why

@@ -1,10 +1,9 @@
 """Sequences in which commits crash and are rolled back, and proof that they notice a wrong one."""
 
-from collections import Counter
 
-import pytest
 
 from asbuilt.server.reconcile import commits, rollback
+from tests.simulation.passing import all_pass
 from tests.simulation.rollbacks import has_rollbacks
 from tests.simulation.sequence import simulate
 
@@ -12,11 +11,7 @@ SEEDS = [seed for seed in range(480) if has_rollbacks(seed)]
 
 
 def test_a_rollback_is_safe_lasts_and_yields_to_the_next_change():
-    counts = Counter()
-    for result in map(simulate, SEEDS):
-        if result.failure:
-            pytest.fail(result.story(), pytrace=False)
-        counts += result.counts
+    counts = all_pass(SEEDS)
     assert min(counts["rollbacks"], counts["restarts"]) >= 20, counts
 
 

@@ -1,10 +1,9 @@
 """Sequences in which a window is closed, and proof that they notice a change that passes it."""
 
-from collections import Counter
 
-import pytest
 
 from asbuilt.server.reconcile import decide
+from tests.simulation.passing import all_pass
 from tests.simulation.sequence import simulate
 from tests.simulation.windows import has_windows
 
@@ -12,11 +11,7 @@ SEEDS = [seed for seed in range(480) if has_windows(seed)]
 
 
 def test_only_repairs_rollbacks_and_approved_plans_pass_a_closed_window():
-    counts = Counter()
-    for result in map(simulate, SEEDS):
-        if result.failure:
-            pytest.fail(result.story(), pytrace=False)
-        counts += result.counts
+    counts = all_pass(SEEDS)
     assert min(counts["delays"], counts["repairs in a closed window"]) >= 3, counts
 
 

@@ -258,9 +258,8 @@ class _Case:
     def _meanwhile(self) -> Verdict | None:
         plan, unready = self.plan, self.planned.unready
         if self.state.undoing:
-            return Verdict(
-                ReadyReason.ROLLING_BACK, listed(unready) if plan.empty else _names(plan)
-            )
+            left = listed(unready) if plan.empty else impact.counts(plan)
+            return Verdict(ReadyReason.ROLLING_BACK, left or "it is there already")
         if plan.only_drift:
             return replace(Verdict(ReadyReason.HEALING, _names(plan)).about(plan), pending=None)
         if plan.empty:
