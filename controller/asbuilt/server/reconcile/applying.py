@@ -88,6 +88,8 @@ class Applying:
             if event.phase is Phase.WAITING:
                 on_wait()
 
+        history = task.planned.record.history
+
         def on_record(record: Record) -> None:
             nonlocal history
             self._fleet.track(stack.id, record)
@@ -97,7 +99,7 @@ class Applying:
 
         repository = self._repositories.of(stack.id)
         mirror = repository.clone.mirror if repository else None
-        by, history = attribution(task, mirror), task.planned.record.history
+        by = attribution(task, mirror)
         committed = mirror.commit_time(plan.revision) if mirror and by.cause in FROM_GIT else None
         options = ApplyOptions(
             wait=task.wait,
