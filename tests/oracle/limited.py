@@ -53,9 +53,11 @@ def check_objects(limited, full):
         # Only the record knows what an earlier apply has put off. A name can follow an output.
         deferred = Action.DELETE in (said, done) and ref.kind == "ConfigMap"
         unchanged = done and not real[ref].fields and done is Action.UPDATE
-        deferred |= (
-            ref.kind == "Job" and not said and limited.access is AccessLevel.OFFLINE
-        )  # a hook's
+        if not said and limited.access is AccessLevel.OFFLINE:
+            # A hook's Job, and the size that an autoscaler has left, which it says it cannot know.
+            doubted = any(w.ref == ref and w.effect is Fate.UNKNOWN for w in limited.workloads)
+            resized = [each.path for each in real[ref].fields] == ["spec.replicas"]
+            deferred |= ref.kind == "Job" or (doubted and resized)
         assert deferred or unchanged, f"{ref}: {limited.access} says {said}, and it was {done}"
     if not any(map(_is_open, (*limited.objects, *full.objects))):
         said, ran = (Counter(hook.ref.name for hook in plan.hooks) for plan in (limited, full))

@@ -1,7 +1,5 @@
 """Sequences in which commits crash and are rolled back, and proof that they notice a wrong one."""
 
-
-
 from asbuilt.server.reconcile import commits, rollback
 from tests.simulation.passing import all_pass
 from tests.simulation.rollbacks import has_rollbacks

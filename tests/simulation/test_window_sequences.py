@@ -1,7 +1,5 @@
 """Sequences in which a window is closed, and proof that they notice a change that passes it."""
 
-
-
 from asbuilt.server.reconcile import decide
 from tests.simulation.passing import all_pass
 from tests.simulation.sequence import simulate

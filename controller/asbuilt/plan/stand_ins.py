@@ -47,7 +47,8 @@ def pods_of(owner: Manifest) -> Iterator[Instance]:
         yield Instance.of(owner)
         return
     counted = ref.type in WORKLOADS and ref.type != DAEMON_SET
-    size = (fates.size(owner) or 0) if counted else 1
+    size = fates.size(owner) if counted else None
+    size = 1 if size is None else size  # one that comes from an output is a placeholder
     numbers = fates.ordinals(owner, size) if ref.type == STATEFUL_SET else range(size)
     template = fates.template(owner) if ref.type in WORKLOADS else {"metadata": {}}
     parent = {"apiVersion": owner["apiVersion"], "kind": ref.kind, "name": ref.name, "uid": uid}

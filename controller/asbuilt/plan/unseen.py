@@ -76,7 +76,7 @@ def _told(
     if change.ref.type not in WORKLOADS:  # it may have no pods at all
         return replace(change, size_before=None, effect=Fate.UNKNOWN)
     old, new = (dig(each, "spec") for each in autoscalers)
-    sized = dig(was, "spec", "replicas") is not None and not old
+    sized = isinstance(dig(was, "spec", "replicas"), int) and not old
     if not sized:
         change = replace(change, size_before=None)
     if step is None or step.live is None:
@@ -87,6 +87,8 @@ def _told(
     doubt = _doubt_about_template(change, step, step.live)
     open_size = None in (change.size_before, change.size_after) and change.size_after != 0
     resized = old != new or asked != dig(was, "spec", "replicas")
+    # One placeholder can stand for two values.
+    resized |= bool(step.change and any(f.path == "spec.replicas" for f in step.change.fields))
     if open_size and resized and change.effect is not Fate.RESTARTED:
         doubt = doubt or "its size changes, and how many instances run is not known"
     if not doubt:

@@ -292,3 +292,26 @@ def test_a_helm_release_whose_revision_cannot_be_read(diff, tools):
 )
 def test_flags_that_do_not_go_together(asbuilt, tmp_path, flags, words):
     assert words in asbuilt("diff", tmp_path, *flags, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("size", "image", "effects_"),
+    [(1, NEW, ["restarted"]), (2, None, ["unknown"]), (1, None, [])],
+    ids=["a new image", "a new output", "nothing"],
+)
+def test_a_size_that_comes_from_an_output_is_not_known(diff, size, image, effects_):
+    def files(size, workload):
+        output = {"from": {"kind": "Service"}, "fieldPath": "spec.ports[0].port"}
+        setting = {"target": {"kind": "Deployment"}, "fieldPath": "spec.replicas"}
+        setting["value"] = "${{ components.source.outputs.size }}"
+        service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "source"}}
+        parts = {
+            "source": {"manifests": {"paths": ["source.json"]}, "outputs": {"size": output}},
+            "web": {"manifests": {"paths": ["web.json"]}, "set": [setting]},
+        }
+        head = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": "Blueprint", "components": parts}
+        source = service | {"spec": {"ports": [{"port": size}]}}
+        return {"blueprint.yaml": head, "source.json": source, "web.json": workload}
+
+    plan = diff(files(1, WEB), files(size, updated(WEB) if image else WEB), "-o", "json").json()
+    assert [each[0] for each in effects(plan)] == effects_
