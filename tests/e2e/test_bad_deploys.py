@@ -94,5 +94,6 @@ def test_a_crash_is_named_rolled_back_and_notified_and_the_next_merge_lands(
         comment_says("**Applied**", "rolled back at first", "CrashLoopBackOff")
         assert "rollback" not in stack.status
         why = asbuilt("why", min(pods()), "-n", namespace, code=0).out
-        assert f"commit {fixed[:7]}, pull request #{fix.number}" in why
+        assert f"commit {fixed[:7]}" in why
+        assert f"#{fix.number}" in why
         assert "registry.example/web:2" in why

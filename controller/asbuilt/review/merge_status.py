@@ -1,6 +1,6 @@
 """The status of a merge commit: what the outcomes of all its stacks add up to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from asbuilt.core.objects import StackId
 from asbuilt.forge.model import State
@@ -25,12 +25,13 @@ _MEANINGS = {  # the first that any stack has decides
 
 
 def conclude(
-    entries: Mapping[StackId, StackReview], present: Collection[StackId], url: str
+    entries: Mapping[StackId, StackReview], present: Mapping[StackId, bool], url: str
 ) -> Conclusion:
+    """`present` has the Stacks that exist, and whether each applies."""
     entries = {s: each for s, each in entries.items() if s in present or _outlasts_its_stack(each)}
     if not entries:
         return Conclusion(State.SUCCESS, "not applied: its Stacks have been deleted", url)
-    stages = {stack: _stage(entries[stack]) for stack in sorted(entries)}
+    stages = {s: _stage(entries[s], applies=present.get(s, False)) for s in sorted(entries)}
     stage = next(each for each in _MEANINGS if each in stages.values())
     first, *rest = (stack for stack, each in stages.items() if each is stage)
     state, words = _MEANINGS[stage]
@@ -43,10 +44,10 @@ def conclude(
 def _outlasts_its_stack(entry: StackReview) -> bool:
     """Otherwise, a Stack that has been deleted would keep the status pending for ever."""
     to_come = shows(entry.shown, Event.ADDED) and not entry.outcome
-    return entry.done or to_come or _MEANINGS[_stage(entry)][0] is State.FAILURE
+    return entry.done or to_come or _MEANINGS[_stage(entry, applies=False)][0] is State.FAILURE
 
 
-def _stage(entry: StackReview) -> Stage | None:
+def _stage(entry: StackReview, *, applies: bool) -> Stage | None:
     """A Stack that is suspended or pinned has skipped the merge only for now."""
     stage = entry.outcome.stage if entry.outcome else None
-    return None if stage is Stage.SKIPPED and not entry.done else stage
+    return None if stage is Stage.SKIPPED and applies and not entry.done else stage

@@ -34,10 +34,14 @@ APPLIED = entry("applied", done=True)
     ],
 )
 def test_the_worst_outcome_decides(other, present, state, words):
-    stacks = {A, B} if present else {A}
+    stacks = {A: True, B: True} if present else {A: True}
     assert conclude({A: APPLIED, B: other}, stacks, "url") == (state, words, "url")
+
+
+def test_a_stack_that_was_pinned_and_now_only_observes_is_not_waited_for():
+    assert conclude({B: entry("skipped", "pinned")}, {B: False}, "").state == "success"
 
 
 @pytest.mark.parametrize("stage", Stage)
 def test_every_stage_has_its_words(stage):
-    assert conclude({B: entry(stage)}, {B}, "").words.startswith("shop/b ")
+    assert conclude({B: entry(stage)}, {B: True}, "").words.startswith("shop/b ")

@@ -82,7 +82,7 @@ class Outcomes:
     def _post_status(self, state: PullState, review: Review) -> None:
         if not (review.merge_commit and review.entries):
             return
-        present = {stack for stack in review.entries if self._stacks.own(stack)}
+        present = {s: found.applies for s in review.entries if (found := self._stacks.own(s))}
         conclusion = merge_status.conclude(review.entries, present, state.url)
         if conclusion != state.merge_status:
             state.commenter.set_merge_status(review.merge_commit, review.base, conclusion)
