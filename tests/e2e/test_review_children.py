@@ -94,6 +94,9 @@ def test_an_app_is_added_renamed_and_removed_as_its_comments_say(
     ]
     actions = {each["deployer"]["name"]: {c["action"] for c in each["objects"]} for each in plans}
     assert actions == {"stacks": {"create", "delete"}, "shop": {"orphan"}, "store": {"adopt"}}
+    estimate = asbuilt("diff", repository.checkout / "stacks", *flags, "--read-only", code=1)
+    [store] = [each for each in estimate.json()["stacks"] if each["deployer"]["name"] == "store"]
+    assert {each["action"] for each in store["objects"]} == {"adopt"}
     stacks.wait("Applied", pull.merge())
     store = Stack(cluster, namespace, "store")
     eventually(lambda: Stack(cluster, namespace, "shop").get() is None)

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from functools import cache
 
 from asbuilt.core.errors import InputError
 from asbuilt.core.objects import STACK, ObjectRef
@@ -35,10 +36,16 @@ def plan_stack(
     gone = [
         each for each in expansion.stacks if is_stack(each) and not (each.head or each.problems)
     ]
+    others = [each for each in expansion.stacks if is_stack(each) and each is not stack]
+    dropped = cache(lambda: {ref for each in others for ref in _dropped(each)})
+    options = replace(
+        options,
+        is_removed={each.id for each in gone}.__contains__,
+        dropped_elsewhere=lambda ref: ref in dropped(),
+    )
     if options.access.limited:
         options = replace(options, baseline=stack.base or _inherited(stack.head, gone))
         return plan_deployed(cluster, stack.id, stack.deployer, stack.rules, stack.head, options)
-    options = replace(options, is_removed={each.id for each in gone}.__contains__)
     planned = make_plan(cluster, stack.id, stack.head, options)
     return replace(planned, plan=when(planned.plan, stack.rules))
 
@@ -59,6 +66,14 @@ def _inherited(head: Renderable, gone: list[Stack]) -> Renderable | None:
             if (had := _refs(base)) & wanted:
                 return Without(base, had - wanted)
     return None
+
+
+def _dropped(stack: Stack) -> set[ObjectRef]:
+    """What a Stack that stays has at the base, and no longer wants."""
+    with contextlib.suppress(InputError):
+        if stack.base and stack.head and not (stack.problems or stack.rules.suspended):
+            return _refs(stack.base) - _refs(stack.head)
+    return set()
 
 
 def _refs(source: Renderable) -> set[ObjectRef]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from asbuilt.core import marks
 from asbuilt.core.errors import InputError
-from asbuilt.core.objects import WORKLOADS, ObjectRef, StackId, annotations, version_of
+from asbuilt.core.objects import STACK, WORKLOADS, ObjectRef, StackId, annotations, version_of
 from asbuilt.core.templates import template_digest
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan import (
@@ -56,7 +56,10 @@ def start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptio
     ours = False
     if rules.tool is Tool.OTHER and base:
         found = [seen[i.ref] for i in base.objects if i.ref not in seen.forbidden and seen[i.ref]]
-        ours = any(annotations(each).get(marks.STACK) == str(stack) for each in found)
+        owners = {annotations(each).get(marks.STACK) for each in found} - {None}
+        # A Stack that is renamed finds the marks of its old name.
+        is_stack = options.deployer is not None and options.deployer.type == STACK
+        ours = str(stack) in owners or (is_stack and bool(owners))
         if not found:
             ours, rules = _needs_asbuilt(base), replace(rules, force=True)
     items = _lasting(assumed) if assumed else []
