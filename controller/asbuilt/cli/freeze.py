@@ -11,6 +11,7 @@ from asbuilt.cli.steer import ANSWER_SECONDS, once_seen, say, state_of
 from asbuilt.core.errors import AsbuiltError, InputError
 
 if TYPE_CHECKING:
+    from asbuilt.api.freeze import Freeze
     from asbuilt.api.resource import StackResource
     from asbuilt.core.objects import Manifest
     from asbuilt.kube.cluster import Cluster
@@ -45,14 +46,14 @@ def suspend(
     end = None if until is None else end_of(until, datetime.now(UTC))
     cluster, stacks = _select(stack, namespace, kubeconfig, context, everywhere, selector)
     if end and (everywhere or selector is not None):
-        # A freeze of many must not be what resumes one that was stopped for its own reasons.
-        kept = [each for each in stacks if _is_suspended(each) and Freeze.of(each).ends is None]
+        kept = [each for each in stacks if outlasts(each, Freeze(reason or "", end))]
         for each in kept:
             say(f"{each.id} stays suspended {Freeze.of(each)}")
         stacks = [each for each in stacks if each not in kept]
     patch = {"metadata": {"annotations": {REASON: reason or None, UNTIL: end}}}
     for each in _change(cluster, stacks, patch | {"spec": {"suspend": True}}):
-        say(f"{each.id} is suspended {Freeze.of(each)}")
+        left = "; it is being deleted, so it goes now and leaves its objects" * each.deleting
+        say(f"{each.id} is suspended {Freeze.of(each)}{left}")
 
 
 def resume(
@@ -122,6 +123,14 @@ def end_of(written: str, now: datetime) -> str:
     if end <= now:
         raise InputError(f"--until {written} has passed; give a later time")
     return f"{end:%Y-%m-%dT%H:%M:%S}Z"
+
+
+def outlasts(stack: "StackResource", new: "Freeze") -> bool:
+    """A freeze of many must not be what resumes one that was stopped for its own reasons."""
+    own = new.of(stack)
+    if own.ends is None or not _is_suspended(stack):
+        return _is_suspended(stack)
+    return own.reason != new.reason and own.ends > (new.ends or 0)
 
 
 def _is_suspended(stack: "StackResource") -> bool:

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from asbuilt.api.freeze import Freeze
+from asbuilt.api.freeze import REASON, UNTIL, Freeze
 from asbuilt.api.stack import Window
-from asbuilt.cli.freeze import end_of
+from asbuilt.cli.freeze import end_of, outlasts
 from asbuilt.core.errors import InputError
 from asbuilt.server.reconcile import finalize
 from asbuilt.server.reconcile.state import StackState
@@ -139,6 +139,21 @@ def test_the_end_of_a_freeze(written, end):
 def test_an_end_that_is_none_or_has_passed_is_refused(written):
     with pytest.raises(InputError, match="--until"):
         end_of(written, datetime(2027, 1, 1, 12, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(
+    ("suspend", "reason", "until", "kept"),
+    [
+        (True, "audit", "", True),
+        (True, "incident", "2027-01-09T00:00:00Z", True),
+        (True, "incident", "2027-01-01T00:00:00Z", False),
+        (True, "audit", "2027-01-09T00:00:00Z", False),
+        (False, "incident", "2027-01-09T00:00:00Z", False),
+    ],
+)
+def test_a_freeze_of_many_shortens_only_itself(suspend, reason, until, kept):
+    stack = resource(suspend=suspend, metadata={"annotations": {REASON: reason, UNTIL: until}})
+    assert outlasts(stack, Freeze("audit", "2027-01-04T00:00:00Z")) == kept
 
 
 def test_an_end_that_cannot_be_read_ends_nothing():

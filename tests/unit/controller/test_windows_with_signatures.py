@@ -44,6 +44,11 @@ def test_an_unsigned_head_is_named_whatever_else_the_stack_says(reason):
     assert (said.reason, "so it is; the commit c is not signed" in said.message) == (reason, True)
 
 
+def test_whoever_approves_a_held_plan_is_told_that_it_passes_the_window():
+    state = decided(upgrade(), spec={"apply": "manual"}, closed=CLOSED).state
+    assert f"{CLOSED}, but an approved plan" in _in_view_of(state.verdict, state, None).message
+
+
 def fetching():
     found = repository()
     found.fetched = None

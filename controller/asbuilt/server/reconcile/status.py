@@ -143,6 +143,9 @@ def _in_view_of(verdict: Verdict, state: StackState, repository: Repository | No
         verdict = replace(verdict, message=f"suspended {freeze}; {verdict.message}")
     if (wrong := windows.problem(spec.windows)) and wrong not in verdict.message:
         verdict = replace(verdict, message=f"{verdict.message}; {wrong}")
+    elif verdict.reason is ReadyReason.HELD and state.closed:
+        passes = f"{state.closed}, but an approved plan does not wait for that"
+        verdict = replace(verdict, message=f"{passes}; {verdict.message}")
     if state.troubles:
         verdict = replace(verdict, message=f"{listed(state.troubles)}; {verdict.message}")
     if state.rollback:
