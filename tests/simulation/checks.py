@@ -161,7 +161,7 @@ class Checks:
             self._world.count("repairs in a closed window")
         elif not (
             stack["spec"].get("pin")
-            or self._approved(name, basis)
+            or self._standing_approvals(name, basis)
             or status.get("appliedRevision") == plan.revision  # a delete that was deferred
         ):
             raise Violation(f"a change of {name} passed its closed window")
@@ -223,12 +223,14 @@ class Checks:
         return beside and applies(stack) and any(path in self._git.files(each) for each in commits)
 
     def _approved(self, name, basis):
+        return {step for steps in self._standing_approvals(name, basis) for step in steps}
+
+    def _standing_approvals(self, name, basis):
         """An approval lasts until an apply has ended, and the annotation has been taken off."""
         stacks = (each[name] for each in self._cluster.history[basis.edit :] if name in each)
         noted = {each["metadata"].get("annotations", {}).get(APPROVE) for each in stacks}
-        return {
-            step
+        return [
+            steps
             for digest, steps in self._approvals[name].items()
             if digest in noted or (name, digest) not in self._used
-            for step in steps
-        }
+        ]

@@ -99,10 +99,10 @@ class Forge:
                 self._world.wrote(f"the status of #{pull.number} is {status.state}")
 
     def set_branch_status(self, commit, branch, status):
-        self._world.require("forge")
-        if self.merge_statuses.get(commit) != status:
-            self.merge_statuses[commit] = status
-            self._world.wrote(f"the merge {commit[:7]} is {status.state}: {status.description}")
+        with self._world.write("forge"):
+            if self.merge_statuses.get(commit) != status:
+                self.merge_statuses[commit] = status
+                self._world.wrote(f"the merge {commit[:7]} is {status.state}: {status.description}")
 
     def close(self):
         pass

@@ -201,6 +201,11 @@ def test_the_gate_is_asked_about_a_delete_when_it_is_deferred(reviews, unreviewe
     assert (task.planned.deletes, task.unreviewed) == (set(), unreviewed)
 
 
+def test_letting_go_of_an_object_is_no_leave_to_delete_it():
+    letting_go = plan(change(config("x"), config("x"), Action.ORPHAN))
+    assert decided(letting_go).state.task.unreviewed == {X}
+
+
 def test_an_approval_of_the_pending_plan_ends_a_deferral():
     found = deferred(plan(), Entry(X, "web", dropped=True))
     state = decided(found, Reviews(), applied=NEW).state

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.stack import ApplyMode, StackSpec
 from asbuilt.core.objects import ObjectRef
-from asbuilt.plan.model import Plan
+from asbuilt.plan.model import Action, Plan
 from asbuilt.plan.review import Mode, differences, hold_reasons, steps
 from asbuilt.report import impact
 from asbuilt.report.outcome import Stage
@@ -271,7 +271,11 @@ class _Case:
         """The gate is asked now: when a deferred delete falls due, these reviews will be gone."""
         planned, whole = self.planned, self.planned.with_deletes
         held = whole and (self.reviews.unknown or self._gate(whole))
-        return (planned.unreviewed & planned.spared) | (planned.newly_deferred if held else set())
+        deferred = planned.newly_deferred if held else frozenset()
+        # If the apply ends before it has let go of these, and their taker then drops them, they
+        # turn into deletes that nobody was asked about.
+        handed_over = {each.ref for each in self.plan.objects if each.action is Action.ORPHAN}
+        return (planned.unreviewed & planned.spared) | deferred | handed_over
 
     def _leave(self, verdict: Verdict) -> Decision:
         verdict = deferring(verdict.about(self.plan), self.planned)
