@@ -173,13 +173,19 @@ class Walk:
     def _check_offline(self, plan, before, configuration, size, stalled):
         now = self._configuration()
         self.tally["changes also planned offline"] += 1
+
+        def is_outdated(pod):
+            """It assumes that the base runs, which a pod of an older template does not."""
+            changed = _read_at_start(pod, configuration) != _read_at_start(pod, now)
+            return changed and not self._is_held_back(pod)
+
         self.tally += limited.check_offline(
             plan,
             before,
             self._pods,
             (size, limited.sizes_in(self._cluster, self._stack.namespace)),
             stalled=stalled | self._stalled,
-            outdated=lambda pod: _read_at_start(pod, configuration) != _read_at_start(pod, now),
+            outdated=is_outdated,
         )
 
     def _check_hooks(self, plan, requests, outputs_move):

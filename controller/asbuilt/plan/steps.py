@@ -296,7 +296,10 @@ class Stepper:
             return config
         free = configuration.data_keys((*base.unknown, *base.unstable, *base.ignored))
         moved = configuration.differing_keys(base.manifest, config.before) - free
-        return replace(config, unsure=moved & (config.asked | configuration.asked_keys(base)))
+        # Another's key counts only if the apply would take it away.
+        written = config.asked | configuration.asked_keys(base)
+        written |= configuration.differing_keys(config.before, config.after)
+        return replace(config, unsure=moved & written)
 
     def _find_autoscalers(self, items: Sequence[DesiredObject]) -> None:
         scalable = (i.ref for i in items if i.ref.type in WORKLOADS or "replicas" in _spec(i))

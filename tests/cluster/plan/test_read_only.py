@@ -161,6 +161,14 @@ def test_a_hand_edit_that_git_then_repeats_may_restart(stack, change):
     assert change.plan().fates == {Fate.UNKNOWN: 1}
 
 
+def test_a_key_that_was_added_by_hand_is_not_said_to_restart(stack, change):
+    stack.apply(READS_SETTINGS, m.config_map(mode="calm"), restartOnConfigChange=True)
+    change.begin()
+    stack.edit(m.config_map(), {"data": {"extra": "by hand"}})
+    assert Fate.RESTARTED not in change.planned(AccessLevel.FULL).plan.fates
+    assert change.plan().fates == {Fate.UNKNOWN: 1}
+
+
 def test_drift_is_told_from_the_change(stack, change):
     stack.apply(m.edited(m.web(), {"spec.replicas": 1}))
     change.begin()
