@@ -25,7 +25,12 @@ MOVED: dict[str, dict[str, str]] = {
     "server.managed": {"*": "client.managed"},
     "server.process": {"*": "server.serve"},
     "server.settings": {"*": "server.runtime.settings"},
-    "server.stack": {"*": "api.stack", "seconds": "core.durations.seconds"},
+    "server.stack": {
+        "*": "api.stack",
+        "Condition": "api.stack_status.Condition",
+        "Pending": "api.stack_status.Pending",
+        "seconds": "core.durations.seconds",
+    },
     "server.steering": {"*": "client.steering"},
     "server.tracking": {"*": "client.tracking"},
 }

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from asbuilt.api.stack import Status
+from asbuilt.api.stack_status import Status
 from asbuilt.blueprint.union import Model, Union
 
 SET = "asbuilt.dev/set"  # a label: the set, in the same namespace, that a Stack belongs to

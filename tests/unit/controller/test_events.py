@@ -7,7 +7,7 @@ import pytest
 
 from asbuilt.api.notifications import Event
 from asbuilt.api.reasons import ReadyReason
-from asbuilt.api.stack import Rollback
+from asbuilt.api.stack_status import Rollback
 from asbuilt.apply.model import Failure, Outcome
 from asbuilt.plan.model import Action, FieldChange
 from asbuilt.record.model import Record

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from asbuilt.api.stack import RETRY, Attempt
+from asbuilt.api.stack import RETRY
+from asbuilt.api.stack_status import Attempt
 from asbuilt.apply.model import Failure, Outcome
 from asbuilt.core.errors import Notice, Problem
 from asbuilt.plan.model import Action

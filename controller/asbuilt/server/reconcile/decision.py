@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from asbuilt.api.stack import Attempt
+from asbuilt.api.stack_status import Attempt
 from asbuilt.plan.model import Plan
 from asbuilt.report.outcome import Stage
 from asbuilt.review.gate import Reviews

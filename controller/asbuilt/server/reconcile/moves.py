@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
-from asbuilt.api.stack import ApplyMode, Pending
+from asbuilt.api.stack import ApplyMode
+from asbuilt.api.stack_status import Pending
 from asbuilt.core.hashing import digest
 from asbuilt.plan.review import steps
 from asbuilt.report.outcome import Stage

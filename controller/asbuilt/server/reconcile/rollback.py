@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import RETRY, Attempt, Rollback
+from asbuilt.api.stack import RETRY
+from asbuilt.api.stack_status import Attempt, Rollback
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import JOB
 from asbuilt.plan.model import Action, Plan

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from asbuilt.api.notifications import Notifications
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import Attempt, Rollback
+from asbuilt.api.stack_status import Attempt, Rollback
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
 from asbuilt.core.signers import Signers
 from asbuilt.plan.review import Steps

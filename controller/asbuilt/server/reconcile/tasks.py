@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from asbuilt.api.resource import StackResource
-from asbuilt.api.stack import Rollback
+from asbuilt.api.stack_status import Rollback
 from asbuilt.apply.model import Outcome
 from asbuilt.core.objects import ObjectRef
 from asbuilt.review.arrivals import Arrival

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from asbuilt.api.reasons import ReadyReason
-from asbuilt.api.stack import Pending
+from asbuilt.api.stack_status import Pending
 from asbuilt.plan.model import Plan
 from asbuilt.report.text import text
 from asbuilt.stacks.cluster_id import ClusterAwayError
