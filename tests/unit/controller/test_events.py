@@ -63,8 +63,8 @@ class Story:
     def refuses(self, commit):
         self.state = replace(self.state, unverified=Unverified(commit, "it is not signed"))
 
-    def halts(self):
-        verdict = Verdict(ReadyReason.UNVERIFIED, "no verified commit runs", stalled=True)
+    def halts(self, reason="Unverified"):
+        verdict = Verdict(ReadyReason(reason), "nothing can be planned", stalled=True)
         self.take(Decision(self.state.set_back(verdict, self.now)), None, "?")
 
     def restarts(self):
@@ -103,6 +103,7 @@ class Story:
         ({"suspend": True}, "refuses b1; plans empty a1", ""),
         ({"pin": "a1a1a1a"}, "refuses b1; plans empty a1; ends", ""),
         ({}, "halts; restarts; halts", "failed"),
+        ({}, "halts InvalidSettings; restarts; halts InvalidSettings", "failed"),
         ({"apply": "never"}, "breaks b1 x; plans upgrade c1", ""),
         ({"apply": "manual"}, "plans upgrade b1; restarts; plans upgrade b2", "held"),
         ({"apply": "manual"}, "plans upgrade b1; plans delete c1", "held held"),

@@ -19,7 +19,7 @@ from asbuilt.server.reconcile.state import Applied, StackState
 from asbuilt.server.reconcile.tasks import ApplyTask
 
 MOST_MESSAGES = 10
-_UNPLANNED = (ReadyReason.PLAN_FAILED, ReadyReason.UNVERIFIED)
+_UNPLANNED = (ReadyReason.PLAN_FAILED, ReadyReason.UNVERIFIED, ReadyReason.INVALID_SETTINGS)
 _FAILURES = (*_UNPLANNED, ReadyReason.APPLY_FAILED, ReadyReason.DESTROY_FAILED)
 _UNKNOWN = "not known"
 

@@ -107,7 +107,7 @@ class StackJob:
             state = replace(state, replan_at=math.inf, looked_at=None, error=verdict.message)
             before, generation = state, state.stack.generation
             state = replace(state.set_back(verdict, now), judged=generation)
-            if verdict.reason is ReadyReason.UNVERIFIED:
+            if verdict.reason in (ReadyReason.UNVERIFIED, ReadyReason.INVALID_SETTINGS):
                 state = self._results.refused(before, state)
             self._polling.repair(self._repositories.of(state.stack.id))
             if self._has_fetched_for_sync(state):

@@ -72,7 +72,7 @@ class Results:
         return after.answering() if decision.final and not after.task else after
 
     def refused(self, before: StackState, after: StackState) -> StackState:
-        """For a look that found no verified commit, and so began no task."""
+        """For a look that found no verified commit or no usable settings, and began no task."""
         assert after.verdict
         task, result = PlanTask(after.stack), TaskFailed(after.verdict)
         return self._occasions.note(before, task, result, Decision(after)).state
