@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from asbuilt.api.freeze import Freeze
+from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.api.set_resource import MADE_AFTER
 from asbuilt.api.stack import ApplyMode
@@ -113,9 +114,11 @@ class Outcomes:
         for stack, entry in review.entries.items():
             told = entry.outcome
             unchecked = told and told.stage is Stage.WAITING and not told.details
-            # One that is held or failing would only say so again, and so bring us back here.
+            # One that is held, failing or delayed would only say so again, and so bring us back here.
             state = self._states.get(stack)
-            stuck = told and state and state.verdict and state.verdict.stalled
+            verdict = state and state.verdict
+            waits = verdict and (verdict.stalled or verdict.reason is ReadyReason.WINDOW_CLOSED)
+            stuck = told and waits
             passed = not stuck and self._has_passed(stack, review.merge_commit)
             if not entry.done and (unchecked or passed):
                 self._request_replan(stack)
