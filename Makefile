@@ -3,8 +3,8 @@
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
-# Each worker runs a sandbox of its own.
-WORKERS ?= 2
+# Each worker runs a sandbox of its own, and spends a third of its time waiting for it.
+WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.installed-dev
 

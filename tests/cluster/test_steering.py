@@ -88,7 +88,7 @@ def test_a_plan_that_waits_for_nobody_cannot_be_approved(stack, approve):
 
 
 def test_status_agrees_with_kubectl_on_a_stack_that_is_only_observed(stack, asbuilt):
-    report(stack, ("Ready", "True", "Observing", "1 to update"))
+    report(stack, ("Ready", "True", "Observing", "1 to update"), observedGeneration=1)
     lines = asbuilt("status", *stack.options, code=0).out.splitlines()
     assert lines[0] == f"{stack.namespace}/shop: ready"
     assert "nothing is applied" in lines[1]

@@ -76,6 +76,7 @@ def test_status_shows_many_stacks_with_trouble_first_and_waits(
     blog.wait("Applied")
     shop.wait("PlanFailed")
     asbuilt("suspend", *blog.options, "--reason", "stocktaking", code=0)
+    blog.wait("Suspended")
 
     every = asbuilt("status", "-A", code=0)
     assert rows(every) == [

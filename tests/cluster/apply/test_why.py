@@ -26,7 +26,8 @@ def why(site, asbuilt):
 
 def new_pod(site, action):
     """The pod that `action` starts, once all is settled. Pods are stamped in whole seconds."""
-    second, before = int(time.time()), set(site.pods().values())
+    # An event may be a second older than the pod that it explains.
+    second, before = int(time.time()) + 1, set(site.pods().values())
     eventually(lambda: int(time.time()) > second)
     action()
     started = lambda: [name for name, uid in site.pods().items() if uid not in before]  # noqa: E731

@@ -42,7 +42,7 @@ def test_every_rejected_object_is_named_and_nothing_is_applied(stack, asbuilt, a
 
 
 def test_a_broken_update_is_reported_and_leaves_the_object_and_its_neighbours(stack):
-    names = ("twice", "unknown", "number", "amount", "shape")
+    names = ("twice", "unknown", "number", "amount", "unit", "shape")
     sound = [m.workload("Deployment", name, env=m.env(A="0")) for name in names]
     stack.apply(m.config_map(), *(edited(each, {"spec.replicas": 0}) for each in sound))
     plan = stack.plan(*(each for each, _ in FAULTS[: len(names)]))
