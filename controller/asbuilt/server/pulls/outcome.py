@@ -114,7 +114,7 @@ class Outcomes:
         for stack, entry in review.entries.items():
             told = entry.outcome
             unchecked = told and told.stage is Stage.WAITING and not told.details
-            # One that is held, failing or delayed would only say so again, and so bring us back here.
+            # One that is held, failing or delayed would only say so again, and bring us back here.
             state = self._states.get(stack)
             verdict = state and state.verdict
             waits = verdict and (verdict.stalled or verdict.reason is ReadyReason.WINDOW_CLOSED)

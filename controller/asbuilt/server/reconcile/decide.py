@@ -33,6 +33,10 @@ def decide(
     now: float,
 ) -> Decision:
     """`dependencies` says why a change has to wait for other Stacks, if it has to."""
+    if state.repairing:  # of the applied commit, which the waiting merges have no part in
+        reviews = Reviews()
+        if planned.plan.errors:
+            return without_repair(state, now)
     if reviews.awaits and not state.stack.approved:
         verdict = Verdict(ReadyReason.WAITING, reviews.awaits).about(planned.plan)
         return Decision(state.set_back(verdict, now))
@@ -73,6 +77,12 @@ def reject(
     applies = spec.apply is not ApplyMode.NEVER and not spec.suspend
     news = News(Stage.FAILED, reviews, problems) if applies else None
     return rollback.retold(state, Decision(state, news))
+
+
+def without_repair(state: StackState, now: float) -> Decision:
+    """The change that waits is planned again, and the next try at a repair comes later."""
+    heals = state.heals.failed(now, LONGEST_PAUSE_SECONDS)
+    return Decision(replace(state, heals=heals), final=False)
 
 
 def holding(plan: Plan, reasons: tuple[str, ...]) -> Verdict:
@@ -199,12 +209,9 @@ class _Case:
 
     def _repair(self) -> Decision:
         """For a plan of the applied commit. It must not undo a part of the change that waits."""
-        if self.plan.only_drift and not (
-            self.is_change or self.plan.empty or self._gate(self.planned)
-        ):
-            return self._apply()
-        heals = self.state.heals.failed(self.now, LONGEST_PAUSE_SECONDS)
-        return Decision(replace(self.state, heals=heals), final=False)
+        if self.is_change or not self.plan.only_drift or self._gate(self.planned):
+            return without_repair(self.state, self.now)
+        return self._apply()
 
     def _gate(self, planned: StackPlan) -> tuple[str, ...]:
         plan, mode = planned.plan, self.spec.review

@@ -12,7 +12,7 @@ from asbuilt.report import impact
 from asbuilt.server.reconcile import finalize, moves
 from asbuilt.server.reconcile.commits import commits_of, way_back
 from asbuilt.server.reconcile.conclude import conclude
-from asbuilt.server.reconcile.decide import decide, reject
+from asbuilt.server.reconcile.decide import decide, reject, without_repair
 from asbuilt.server.reconcile.decision import Decision
 from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.occasions import Occasions
@@ -127,6 +127,8 @@ class Results:
         match result:
             case TaskFailed(verdict) if stack.deleting:
                 return finalize.failed(state, verdict, now)
+            case TaskFailed() | RenderFailed() if state.repairing:
+                return without_repair(state, now)
             case TaskFailed(verdict):
                 return Decision(state.set_back(verdict, now))
             case RenderFailed(message, reviews):
