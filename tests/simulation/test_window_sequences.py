@@ -5,7 +5,7 @@ from tests.simulation.passing import all_pass
 from tests.simulation.sequence import simulate
 from tests.simulation.windows import has_windows
 
-SEEDS = [seed for seed in range(480) if has_windows(seed)] + [535, 1225]
+SEEDS = [seed for seed in range(720) if has_windows(seed)] + [1225]
 
 
 def test_only_repairs_rollbacks_and_approved_plans_pass_a_closed_window():
