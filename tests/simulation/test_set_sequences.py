@@ -8,7 +8,7 @@ from asbuilt.server.sets.peers import PeersWithSets
 from asbuilt.stacks.sets.members import Wanted
 from tests.simulation.sequence import has_set, simulate
 
-SEEDS = [seed for seed in range(600) if has_set(seed)]
+SEEDS = [seed for seed in range(600) if has_set(seed)] + [6714]
 
 
 def test_a_set_removes_nothing_that_git_still_wants():

@@ -72,7 +72,10 @@ class PeersWithSets:
         state, repository = self._states.get(owner.id), self._repositories.of(reader.id)
         if not (repository and state and state.listing):
             return None
-        if not (state.born or self._waits_for(asker, state.listing)):
+        # The set's job may not have heard yet that one was deleted by hand, and is to be made anew.
+        members = (self._stacks.get(each.id) for each in state.listing.wanted.members.values())
+        born = state.born and all(each and not each.deleting for each in members)
+        if not (born or self._waits_for(asker, state.listing)):
             return None
         try:
             behind = (
