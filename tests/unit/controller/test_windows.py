@@ -1,5 +1,6 @@
 """When windows let a change through, and what is decided while they do not."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,7 +13,7 @@ from asbuilt.server.reconcile import finalize
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.runtime.backoff import Backoff
 from asbuilt.stacks.windows import closure
-from tests.support.plans import plan, upgrade
+from tests.support.plans import change, config, plan, upgrade
 from tests.support.stacks import resource
 from tests.unit.controller.test_decide import (
     DELETE,
@@ -120,6 +121,13 @@ def test_drift_beside_a_waiting_change_is_mended_first_but_not_flat_out():
     assert not decided(both, closed=CLOSED, spec={"drift": "report"}).state.repairing
     later = decided(both, closed=CLOSED, heals=(heals := Backoff(5).failed(NOW, 60))).state
     assert (later.repairing, later.replan_at) == (False, heals.until)
+
+
+def test_what_was_deleted_by_hand_does_not_come_back_with_a_waiting_commit():
+    missing = plan(replace(change(None, config()), drift=True))
+    assert missing.only_drift
+    state = decided(missing, closed=CLOSED).state
+    assert (state.task, state.repairing) == (None, True)
 
 
 def test_a_destroy_waits_too():

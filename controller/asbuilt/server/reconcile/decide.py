@@ -196,7 +196,8 @@ class _Case:
         goes_back = _is_rollback(self.spec, state) and not state.at_pin
         if plan.empty or self.is_approved or goes_back or not (state.closed and self.is_change):
             return None
-        if plan.only_drift:  # an edit of the Stack, or a commit, that changes no object
+        # An object that was deleted by hand would come back with what the waiting commit says.
+        if plan.only_drift and all(each.action is not Action.CREATE for each in plan.objects):
             return None
         verdict = delaying(plan, state.closed)
         left = self._leave(verdict)
