@@ -126,7 +126,7 @@ def diff(
     if plan.errors:
         raise cannot_apply(plan)
     if out:
-        save(plan, out)
+        _save(plan, out)
     raise typer.Exit(0 if plan.empty else 1)
 
 
@@ -215,7 +215,7 @@ def cannot_apply(plan: "Plan") -> InputError:
     return InputError(f"the plan cannot be applied, and nothing was changed: {first}{more}")
 
 
-def save(plan: "Plan", file: Path) -> None:
+def _save(plan: "Plan", file: Path) -> None:
     from asbuilt.report import saved
 
     try:
