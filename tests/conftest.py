@@ -19,6 +19,7 @@ from asbuilt.sandbox.sandbox import Sandbox  # noqa: E402
 from tests.support import audit as audit_log  # noqa: E402
 from tests.support import commands, objects, waiting  # noqa: E402
 from tests.support.api_proxy import api_proxy  # noqa: E402, F401
+from tests.support.browser import chromium, page  # noqa: E402, F401
 from tests.support.controller import (  # noqa: E402, F401
     controller,
     new_stack,
