@@ -10,6 +10,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+API_SERVICE_ADDRESS = "10.96.0.1"  # at which a pod finds the API server
+
 
 class Certificates(NamedTuple):
     authority: Path
@@ -18,7 +20,7 @@ class Certificates(NamedTuple):
 
 
 def issue(folder: Path) -> Certificates:
-    """A new authority, and its certificate for 127.0.0.1 and localhost."""
+    """A new authority, and its certificate for 127.0.0.1, localhost and the API's Service."""
     authority_key, key = _new_key(), _new_key()
     issuer = _name("asbuilt sandbox")
     now = datetime.now(UTC)
@@ -39,7 +41,8 @@ def issue(folder: Path) -> Certificates:
         .add_extension(signs_certificates, True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(authority_key.public_key()), False)
     )
-    hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("localhost")]
+    addresses = map(ipaddress.ip_address, ("127.0.0.1", API_SERVICE_ADDRESS))
+    hosts = [*map(x509.IPAddress, addresses), x509.DNSName("localhost")]
     server = (
         common.subject_name(_name("localhost"))
         .public_key(key.public_key())

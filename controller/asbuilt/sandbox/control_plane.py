@@ -81,6 +81,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.96.0.0/16",
             # Or it would dial the cluster address of a Service that a webhook names, off loopback.
             "--enable-aggregator-routing",
+            "--kubelet-preferred-address-types=Hostname",  # nor any of a node's own addresses
             "--allow-privileged",
             "--profiling=false",
             *([*audit, "--audit-log-maxsize=4096"] if self._audit else []),

@@ -32,11 +32,14 @@ class Sandbox:
             self.control_plane = ControlPlane(self.processes, self._servers, audit=self._audit)
             self.control_plane.start()
             self.kubeconfig = self.control_plane.kubeconfig
-            self.node = Node(self.control_plane.connect(NODE))
-            cleanup.callback(self.node.stop)
-            self.node.start()
+            self._start_node(cleanup)
             self._cleanup = cleanup.pop_all()
         return self
+
+    def _start_node(self, cleanup: ExitStack) -> None:
+        self.node = Node(self.control_plane.connect(NODE))
+        cleanup.callback(self.node.stop)
+        self.node.start()
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
