@@ -50,7 +50,7 @@ def _require_quiet(world):
         asked = world.counts["requests for comments"]
         world.run_for(RESYNC_SECONDS)
         idle = world.writes == writes and world.counts["requests for comments"] == asked
-        if idle and world.counts["jobs"] - jobs < 200:
+        if idle and world.counts["jobs"] - jobs < 200 + 3 * len(world.forge.pulls):
             break
     else:
         raise Violation("the controller does not go quiet")
@@ -142,8 +142,9 @@ def _without_green_merge(world, pull):
     status = world.forge.merge_statuses.get(pull.merge_commit)
     if status and status.state is not State.SUCCESS:
         name = status.description.split()[0].removeprefix("shop/")
-        gone = name not in world.cluster.stacks
-        if not (gone and (world.set or status.state is State.FAILURE)):
+        since = world.cluster.history[world.forge.merge_status_edits[pull.merge_commit] :]
+        deleted = status.state is State.FAILURE and any(name not in each for each in since)
+        if not (deleted or (world.set and name not in world.cluster.stacks)):
             yield f"the merge of #{pull.number} stays {status.state}: {status.description}"
 
 

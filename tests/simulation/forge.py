@@ -48,6 +48,7 @@ class Forge:
     def __init__(self, world):
         self._world = world
         self.pulls, self.statuses, self.merge_statuses = {}, {}, {}
+        self.merge_status_edits = {}  # by commit: the last write to a Stack before its status
         self.sections = {}  # by the comment that was made of them
 
     def open_pull_requests(self):
@@ -102,6 +103,7 @@ class Forge:
         with self._world.write("forge"):
             if self.merge_statuses.get(commit) != status:
                 self.merge_statuses[commit] = status
+                self.merge_status_edits[commit] = len(self._world.cluster.history) - 1
                 self._world.wrote(f"the merge {commit[:7]} is {status.state}: {status.description}")
 
     def close(self):
