@@ -154,10 +154,13 @@ class Answers:
         )
 
     def outdated(self) -> bool:
+        """Also if a stack that they name has turned out to be in another cluster."""
         now = self.afresh()
         asked = ((now.wanted, self._wanted), (now.dropped, self._dropped))
         return any(now.removed(stack) != said for stack, said in self._removed.items()) or any(
-            ask(ref).answer != said.answer for ask, old in asked for ref, said in old.items()
+            ask(ref).answer != said.answer or (said.stack and self._beside(said.stack) is Answer.NO)
+            for ask, old in asked
+            for ref, said in old.items()
         )
 
     def name(self, stack: StackId | None) -> str:

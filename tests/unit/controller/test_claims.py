@@ -118,3 +118,15 @@ def test_no_name_from_another_namespace_is_told():
     answers = Other().asked()
     assert answers.name(B) == "Stack shop/b"
     assert "secret" not in answers.name(StackId("secret", "secret"))
+
+
+def test_a_doubt_is_outdated_once_the_stack_that_it_names_is_known_to_be_elsewhere():
+    other, third = Other(wants=None), StackId("shop", "c")
+    other.sharing = lambda _: [B, third]
+    beside = {B: UNKNOWN, third: YES}
+    answers = Answers(Claims(lambda _: None), other, A, beside=beside.get)
+    assert (answers.wanted(X), answers.outdated()) == ((UNKNOWN, B), False)
+
+    beside[B] = NO
+    assert answers.outdated()
+    assert answers.afresh().wanted(X) == (UNKNOWN, third)
