@@ -36,6 +36,12 @@ class Calendar:
             state = state.replanning(now)
         return replace(state, closed=closed), min(wait, self._end_freeze(state.stack, time))
 
+    def is_closed(self, stack: StackResource) -> bool:
+        spec = stack.parsed
+        return not isinstance(spec, str) and bool(
+            windows.closure(spec.windows, self._time_of_day())
+        )
+
     def _end_freeze(self, stack: StackResource, time: float) -> float:
         freeze = Freeze.of(stack)
         if freeze == Freeze() or (stack.spec.suspend and freeze.ends is None):

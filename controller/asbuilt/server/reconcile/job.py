@@ -20,7 +20,7 @@ from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.results import Results
 from asbuilt.server.reconcile.state import StackState, StackStates
 from asbuilt.server.reconcile.status import StatusWriter
-from asbuilt.server.reconcile.tasks import ApplyTask, Message, PlanTask, Result
+from asbuilt.server.reconcile.tasks import ApplyTask, Message, PlanTask, Result, Task
 from asbuilt.server.reconcile.verdict import Verdict, blame
 from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
@@ -82,6 +82,8 @@ class StackJob:
             log.warning("cannot write the status", extra={"stack": str(key), "error": str(error)})
             wake_at = min(wake_at, self._clock() + _STATUS_RETRY_SECONDS)
         finally:
+            if self._has_missed_window(state, running):
+                state, wake_at = replace(state, task=None).replanning(now), now
             self._states.publish(key, state)
             if state.task and state.task is not running:
                 self._background.start(state.task, mail.token)
@@ -166,6 +168,11 @@ class StackJob:
             verdict = Verdict(ReadyReason.PLANNING, message)
             return replace(state, verdict=verdict, judged=task.stack.generation)
         return state
+
+    def _has_missed_window(self, state: StackState, running: Task | None) -> bool:
+        """Git or the API server can hang between the look at the time and the start of an apply."""
+        starting = isinstance(state.task, ApplyTask) and state.task is not running
+        return starting and not state.closed and self._calendar.is_closed(state.stack)
 
     def _has_fetched_for_sync(self, state: StackState) -> bool:
         repository, asked_at = self._repositories.of(state.stack.id), state.sync.asked_at
