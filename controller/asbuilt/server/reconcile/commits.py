@@ -12,30 +12,41 @@ from asbuilt.server.reconcile.tasks import Commits, Unverified
 from asbuilt.server.reconcile.verdict import BlamedError, Verdict, blame
 from asbuilt.server.repositories.repository import Repository
 from asbuilt.server.repositories.signers import WAY_OUT
+from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.rendering import Rendering
+
+_NO_WAY_BACK = (
+    "that commit is no longer in the repository, or no longer verified, so nothing is applied or"
+    " healed; push a fix, or have `asbuilt resume` retry the failed one"
+)
 
 
 def commits_of(state: StackState, repository: Repository) -> Commits:
     commits = _wanted(state, repository)
     with blame(ReadyReason.SOURCE_UNAVAILABLE):
-        if state.rollback and _stays_back(state, repository, commits.revision):
+        if not (state.rollback and _stays_back(state, repository, commits.revision)):
+            return commits
+        if _is_usable(state, repository, state.rollback.revision):
             return commits._replace(revision=state.rollback.revision, instead_of=commits.revision)
-    return commits
+    raise BlamedError(Verdict(ReadyReason.SOURCE_UNAVAILABLE, _NO_WAY_BACK, stalled=True))
 
 
 def way_back(state: StackState, repository: Repository, rendering: Rendering) -> str:
     """The commit to roll back to if the apply of this rendering fails, where there is one."""
     last = state.applied.revision
-    usable = not state.rollback and _may_return(state, repository, last)
+    usable = not state.rollback and _rolls_back(state) and _is_usable(state, repository, last)
     return last if usable and rendering.touched(repository.clone, last) else ""
 
 
-def _may_return(state: StackState, repository: Repository, commit: str) -> bool:
+def _rolls_back(state: StackState) -> bool:
     spec = state.stack.spec
-    if spec.on_failure != "rollback" or spec.pin or spec.apply is ApplyMode.NEVER:
-        return False
+    return spec.on_failure == "rollback" and not spec.pin and spec.apply is not ApplyMode.NEVER
+
+
+def _is_usable(state: StackState, repository: Repository, commit: str) -> bool:
+    """A force-push can have removed an earlier commit, and its key can have been withdrawn."""
     found = commit and repository.clone.find(commit)
-    return bool(found) and not repository.refusal(spec, commit, state.signers)
+    return bool(found) and not repository.refusal(state.stack.spec, commit, state.signers)
 
 
 def _stays_back(state: StackState, repository: Repository, wanted: str) -> bool:
@@ -43,15 +54,18 @@ def _stays_back(state: StackState, repository: Repository, wanted: str) -> bool:
     rollback = state.rollback
     assert rollback
     edited = rollback.settings != settings_of(state.stack)
-    if edited or not _may_return(state, repository, rollback.revision):
+    if edited or not _rolls_back(state):
         return False
     if wanted == rollback.failed_revision:
         return True
     if (paths := repository.clone.changed(rollback.failed_revision, wanted)) is None:
         return False
-    # A new leader knows neither yet. Its first plan finds both, and is then superseded.
-    files = state.ahead or (state.rendering and state.rendering.files)
-    return not (files and files.touches(paths))
+    if files := state.ahead or (state.rendering and state.rendering.files):
+        return not files.touches(paths)
+    # A new leader knows neither yet. Its first plan finds both, if it can make one.
+    return not StackDefinition.of(state.stack).is_under(paths) or _is_usable(
+        state, repository, rollback.revision
+    )
 
 
 def _wanted(state: StackState, repository: Repository) -> Commits:
@@ -62,7 +76,7 @@ def _wanted(state: StackState, repository: Repository) -> Commits:
         if spec.pin:
             with suppress(AsbuiltError):
                 head = repository.head_of(spec)
-        if state.repairing and _may_repair(state, repository):
+        if state.repairing and _is_usable(state, repository, state.applied.revision):
             revision = state.applied.revision
         if not spec.source.verify:
             return Commits(revision, head)
@@ -82,14 +96,6 @@ def _wanted(state: StackState, repository: Repository) -> Commits:
                 return Commits(earlier, head, unverified)
     message = f"{unverified.why}, and no verified commit runs, so nothing is applied or healed"
     raise BlamedError(Verdict(ReadyReason.UNVERIFIED, f"{message}; {WAY_OUT}", stalled=True))
-
-
-def _may_repair(state: StackState, repository: Repository) -> bool:
-    """The key that signed the running commit may have been removed since."""
-    spec, commit = state.stack.spec, state.applied.revision
-    return bool(repository.clone.find(commit)) and not repository.refusal(
-        spec, commit, state.signers
-    )
 
 
 def taking(state: StackState, commits: Commits) -> StackState:

@@ -253,7 +253,7 @@ class _Case:
         approver = state.approval.by if state.approval and self.is_approved else ""
         task = replace(task, since=state.applied, approver=approver)
         task = replace(task, rollback=state.undoing, way_back=state.way_back)
-        state = replace(state, attempt=rollback.attempting(state, plan))
+        state = replace(state, attempt=rollback.attempting(state, self.planned))
         state = replace(state, task=task, verdict=self._meanwhile() or state.verdict)
         if plan.empty:
             return Decision(state)

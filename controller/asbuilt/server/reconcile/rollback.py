@@ -12,7 +12,7 @@ from asbuilt.api.stack import RETRY
 from asbuilt.api.stack_status import Attempt, Rollback
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import JOB
-from asbuilt.plan.model import Action, Plan
+from asbuilt.plan.model import Action
 from asbuilt.plan.risks.codes import Risk
 from asbuilt.report.escape import clip
 from asbuilt.report.impact import short
@@ -25,6 +25,7 @@ from asbuilt.server.reconcile.verdict import Verdict, listed
 from asbuilt.stacks.model import StackPlan
 
 _MOST_PROBLEMS, _MOST_CHARACTERS, _MOST_CREATED = 5, 1000, 1000
+_OF_EXISTING = (Action.ADOPT, Action.UPDATE, Action.REPLACE)
 _LOSSES = (Risk.DATA_LOSS, Risk.CASCADE, Risk.MAY_REPLACE)
 # An edit of these cannot mend a rollout, so it is no reason to try the failed commit again.
 _STEERING = {
@@ -39,12 +40,16 @@ def settings_of(stack: StackResource) -> str:
     return digest([spec | {"source": where}, stack.annotations.get(RETRY, "")])[:16]
 
 
-def attempting(state: StackState, plan: Plan) -> Attempt:
+def attempting(state: StackState, planned: StackPlan) -> Attempt:
     """Notes what a change creates. Of a stack's objects, only those are a rollback's to delete."""
     if state.rollback or not state.applied.revision:
         return state.attempt
-    new = {"/".join(c.ref) for c in plan.objects if c.action is Action.CREATE and not c.drift}
-    created = sorted({*state.attempt.created, *new})[:_MOST_CREATED]
+    changes, entries = planned.plan.objects, planned.record.entries
+    new = {"/".join(c.ref) for c in changes if c.action is Action.CREATE and not c.drift}
+    # Someone else can have made what an earlier try was about to create.
+    found = (c.ref for c in changes if c.action in _OF_EXISTING)
+    taken = {"/".join(ref) for ref in found if not (ref in entries and entries[ref].uid)}
+    created = sorted({*state.attempt.created, *new} - taken)[:_MOST_CREATED]
     return state.attempt.model_copy(update={"created": created})
 
 
