@@ -101,12 +101,15 @@ class Outcomes:
             at_head = applied == fetched.refs.branches.get(repository.branch_of(state.stack.spec))
             if not at_head or self._has_passed(name, review.merge_commit):
                 continue
-            if repository.clone.has_changes_of(applied, review.head):  # it was only rewritten
-                if not shows(entry.shown, Event.REMOVED):  # what that one tells is not heard
-                    self._request_replan(name)
-            else:
+            life = Life.of(entry.shown)
+            if not repository.clone.has_changes_of(applied, review.head):
                 gone = Outcome(name, Stage.SKIPPED, applied, ("it is no longer on the branch",))
                 review = review.with_outcome(gone, done=True)
+            elif not (life and life.event is Event.REMOVED):  # it was only rewritten
+                self._request_replan(name)
+            elif self._keepers.will_stay(state.stack, applied, life):
+                kept, _ = removals.told_of(name, state.stack, None, applied, stays=True)
+                review = review.with_outcome(kept, done=True)
         self._reviews.put(review)
 
     def remind(self, review: Review) -> None:
@@ -165,6 +168,9 @@ class Outcomes:
         stays = bool(stack and self._keepers.will_stay(stack, commit, life))
         verdict = state.verdict if state else None
         outcome, done = removals.told_of(name, stack, verdict, commit, stays=stays)
+        # Once it is done, the gate takes what the merge changes in the stack for a push.
+        if stack and stack.applies and not self._has_passed(name, commit):
+            done = False
         return review.with_outcome(self._with_approvers(outcome), done=done)
 
     def _follows_another(self, stack: StackResource, review: Review) -> bool:
@@ -218,6 +224,9 @@ def _unsaid(stack: StackResource, told: Outcome | None, merge_commit: str) -> Ou
     if told and open_ended and spec.apply is ApplyMode.NEVER and not spec.expand:
         why = "the Stack now has `apply: never`; part of it may be live"
         return replace(told, stage=Stage.SKIPPED, details=(why,))
+    if told and told.stage is Stage.ROLLED_BACK and spec.apply is ApplyMode.NEVER:
+        why = "it was rolled back, and the Stack now has `apply: never`"
+        return replace(told, stage=Stage.SKIPPED, details=(why, *told.details))
     if told and told.stage is Stage.APPLYING:
         if spec.suspend or (spec.pin and not told.revision.startswith(spec.pin)):
             how = "suspended" if spec.suspend else "rolled back"
