@@ -1,9 +1,11 @@
 """Commands that need no cluster do not wait for its client, or for Git's, to load."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.commands import run
 from tests.support.imports import imported_by
 
 HEAVY = {"urllib3", "git"}
@@ -22,3 +24,22 @@ def test_validate(blueprint, tmp_path):
     imported = imported_by("validate", SAMPLES / "shop" if blueprint else tmp_path)
     assert "yaml" in imported
     assert not imported & HEAVY
+
+
+def test_a_connection_loads_no_more_of_the_kubernetes_package_than_it_needs():
+    script = """
+import sys
+from asbuilt.kube import package
+package.import_on_demand()
+from asbuilt.kube.server import Server
+Server("https://127.0.0.1:1").pools()
+assert "kubernetes.client.rest" in sys.modules
+assert not {"kubernetes.config", "oauthlib", "requests"} & sys.modules.keys()
+
+import kubernetes
+from kubernetes.utils import parse_quantity
+assert kubernetes.config.load_kube_config and kubernetes.__version__
+assert parse_quantity("1Ki") == kubernetes.utils.parse_quantity("1024")
+assert not hasattr(kubernetes, "nothing")
+"""
+    run(sys.executable, "-c", script, code=0)

@@ -1,37 +1,44 @@
 """The `asbuilt` command."""
 
+import atexit
+import gc
 import sys
 import traceback
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from asbuilt.cli import (
-    apply,
-    comment,
-    diff,
-    freeze,
-    history,
-    instances,
-    render,
-    run,
-    sandbox,
-    status,
-    steer,
-    track,
-    why,
-)
 from asbuilt.core.errors import AsbuiltError, InputError, RefusedError
+from asbuilt.kube import package
 from asbuilt.report.escape import visible
 
-app = typer.Typer(
-    help="Say which running instances restart, and why; then apply what was reviewed.",
-    no_args_is_help=True,
-    add_completion=False,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+# Each command's module in this package, in the order of the help. Only the one that runs is loaded.
+COMMANDS = {
+    "validate": "render",
+    "render": "render",
+    "diff": "diff",
+    "comment": "comment",
+    "apply": "apply",
+    "destroy": "apply",
+    "status": "status",
+    "history": "history",
+    "why": "why",
+    "outputs": "status",
+    "instances": "instances",
+    "restart": "instances",
+    "track": "track",
+    "approve": "steer",
+    "suspend": "freeze",
+    "resume": "freeze",
+    "sync": "steer",
+    "rollback": "steer",
+    "run": "run",
+    "sandbox": "sandbox",
+    "tools": "sandbox",
+}
+_RENDERING = ("validate", "render", "diff", "comment", "apply")
 
 
 def _print_version(asked: bool) -> None:
@@ -42,7 +49,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _commands(
     _version: Annotated[
         bool,
@@ -54,32 +60,43 @@ def _commands(
     pass
 
 
-app.command()(render.validate)
-app.command()(render.render)
-app.command()(diff.diff)
-app.command()(comment.comment)
-app.command()(apply.apply)
-app.command()(apply.destroy)
-app.command()(status.status)
-app.command()(history.history)
-app.command()(why.why)
-app.command()(status.outputs)
-app.add_typer(render.schema, name="schema")
-app.command()(instances.instances)
-app.command()(instances.restart)
-app.command()(track.track)
-for steering in (steer.approve, freeze.suspend, freeze.resume, steer.sync, steer.rollback):
-    app.command()(steering)
-app.command()(run.run)
-render.schema.command("crd")(track.crd_schema)
-render.schema.command("crds")(track.crds_schema)
-app.command()(sandbox.sandbox)
-app.command()(sandbox.tools)
+def _application(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Say which running instances restart, and why; then apply what was reviewed.",
+        no_args_is_help=True,
+        add_completion=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_commands)
+    for name in names:
+        app.command()(getattr(import_module(f"asbuilt.cli.{COMMANDS[name]}"), name))
+    return app
+
+
+def _whole_application() -> typer.Typer:
+    from asbuilt.cli import render, track
+
+    schema = typer.Typer(help="Print a schema.", no_args_is_help=True)
+    schema.command("blueprint")(render.blueprint_schema)
+    schema.command("crd")(track.crd_schema)
+    schema.command("crds")(track.crds_schema)
+    app = _application(COMMANDS)
+    app.add_typer(schema, name="schema")
+    return app
 
 
 def main() -> None:
     """Exit with 0 when done, 1 when `diff` found changes, 2 on an error, 3 when refused."""
+    command = sys.argv[1] if len(sys.argv) > 1 else ""
+    if command in _RENDERING:
+        # Manifests are many small containers with no cycles, which the default scans over and over.
+        gc.set_threshold(500_000)
+    atexit.register(gc.freeze)  # or the exit spends a sixth of a large diff on tidying memory
     try:
+        package.import_on_demand()
+        app = _application([command]) if command in COMMANDS else _whole_application()
         app(prog_name="asbuilt")
     except RefusedError as error:
         _complain("refused: ", error)

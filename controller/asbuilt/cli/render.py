@@ -1,7 +1,5 @@
 """`validate`, `render` and `schema`: the commands that need no cluster."""
 
-import atexit
-import gc
 import os
 import re
 import sys
@@ -38,7 +36,6 @@ if TYPE_CHECKING:
     from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Renderer, RenderOptions
 
-schema = typer.Typer(help="Print a schema.", no_args_is_help=True)
 OfflineNamespace = Annotated[
     str | None,
     typer.Option(
@@ -135,7 +132,6 @@ def _print(desired: "Desired", heading: str, show_secrets: bool) -> None:
     sys.stdout.buffer.write("".join(parts).encode())
 
 
-@schema.command("blueprint")
 def blueprint_schema() -> None:
     """The JSON Schema of blueprint.yaml, for editors."""
     import json
@@ -160,9 +156,6 @@ def open_renderer(
     from asbuilt.render.options import HelmValues
     from asbuilt.render.renderer import Inputs, Renderer, Source
 
-    # Manifests are many small containers with no cycles, which the default scans over and over.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # or the exit spends a sixth of a large diff on tidying memory
     source = Source.locate(path)
     stack, texts = stack_id(path, name, namespace), input_texts(input_files, input_values)
     if options and options.target_namespace and not DNS_LABEL.fullmatch(options.target_namespace):
