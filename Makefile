@@ -5,6 +5,10 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	&& echo $$python && break; done)
 # Each worker runs a sandbox of its own, and spends a third of its time waiting for it.
 WORKERS ?= 3
+# KUBERNETES=1.30 runs any target on an older control plane.
+ifdef KUBERNETES
+export ASBUILT_SANDBOX_KUBERNETES := $(KUBERNETES)
+endif
 BIN := .venv/bin
 READY := .venv/.installed-dev
 
@@ -18,7 +22,7 @@ setup: $(READY) ## Install asbuilt and its development tools in .venv
 demo: .venv/.installed-sandbox ## Take a pull request from comment to metrics in a sandbox
 	@$(BIN)/python -m asbuilt.sandbox.demo config/samples/shop
 
-test: $(READY) ## Run the tests; ARGS go to pytest
+test: $(READY) ## Run the tests; ARGS go to pytest, and KUBERNETES=1.30 picks the version
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -ra --rerun-show-tracebacks $(ARGS)
 
 test-install: $(READY) ## Install from a wheel, from Git and by each CI recipe, and run them

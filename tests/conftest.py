@@ -13,7 +13,7 @@ pytest.register_assert_rewrite("tests.support")
 from asbuilt.core.errors import AsbuiltError  # noqa: E402
 from asbuilt.core.objects import STACK, ObjectRef  # noqa: E402
 from asbuilt.kube.errors import ApiError  # noqa: E402
-from asbuilt.sandbox import programs  # noqa: E402
+from asbuilt.sandbox import programs, versions  # noqa: E402
 from asbuilt.sandbox.repository import Repository  # noqa: E402
 from asbuilt.sandbox.sandbox import Sandbox  # noqa: E402
 from tests.support import audit as audit_log  # noqa: E402
@@ -30,6 +30,17 @@ from tests.support.release import release  # noqa: E402, F401
 
 # A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    try:
+        versions.chosen()
+    except AsbuiltError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def pytest_report_header():
+    return f"Kubernetes: {versions.chosen()}"
 
 
 def pytest_collection_modifyitems(items):

@@ -8,6 +8,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from asbuilt.core.errors import InputError
+from asbuilt.sandbox import versions
+
 
 class LongRun:
     """`failure` is what the tally calls a seed that goes wrong."""
@@ -17,6 +20,10 @@ class LongRun:
         parser.add_argument("--changes", type=int, default=changes)
         parser.add_argument("--first-seed", type=int, default=100)
         arguments = parser.parse_args()
+        try:
+            print(f"Kubernetes {versions.chosen()}")
+        except InputError as error:
+            parser.error(str(error))
         first = arguments.first_seed
         self.seeds = range(first, first + max(arguments.changes // per_seed, 1))
         self._per_seed, self._failure, self._tally = per_seed, failure, Counter()

@@ -105,6 +105,12 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         self.running.pop("kube-apiserver").stop()
 
+    def upgrade(self, programs: Path) -> None:
+        """Runs another version's API server and controller manager on the same etcd."""
+        self._programs = programs
+        self.stop_api_server()
+        self.start_api_server()
+
     def connect(self, user: str = ADMIN) -> Cluster:
         return Cluster.connect(str(self._kubeconfig_of(user)))
 
