@@ -85,6 +85,10 @@ class Node:
                         self._cluster.apply(pods.failed_mount(live))
                     path = self._cluster.path(ref, subresource=subresource)
                     self._cluster.request(method, path, body=body, query={"fieldManager": NAME})
+                    if subresource == "status" and self._is_warming_up(live):
+                        timer = threading.Timer(pods.SLOW_SECONDS, self._queue.put, [ref])
+                        timer.daemon = True
+                        timer.start()
             except AsbuiltError as error:
                 code = error.code if isinstance(error, ApiError) else 0
                 if code in (400, 422):
@@ -125,6 +129,9 @@ class Node:
             if namespace == ref.namespace and ref.name.startswith(prefix)
         ]
         return pods.declared_behavior(pod) or max(rules, default=(0, Behavior.RUN))[1]
+
+    def _is_warming_up(self, pod: Manifest) -> bool:
+        return self._behavior(pod) is Behavior.SLOW and "startTime" not in pod["status"]
 
     def _provision(self, claim: Manifest) -> None:
         metadata, spec = claim["metadata"], claim["spec"]

@@ -1,16 +1,19 @@
 """What the simulated node reports of a pod."""
 
+from datetime import datetime
 from enum import StrEnum
 
 from asbuilt.core.objects import Manifest, annotations
 
 BEHAVIOR = "sandbox.asbuilt.dev/behavior"  # an annotation on a pod
+SLOW_SECONDS = 5
 _MISSING = 'configmap "missing" not found'
 
 
 class Behavior(StrEnum):
     RUN = "run"  # ready at once; a pod that does not restart always, as a Job's, succeeds
     UNREADY = "unready"  # runs, and fails its readiness probe
+    SLOW = "slow"  # the same, until SLOW_SECONDS after it started
     PENDING = "pending"  # is never scheduled
     CRASH = "crash"  # CrashLoopBackOff, after three restarts
     FIRST_CRASH = "first-crash"  # the same, after one
@@ -64,6 +67,9 @@ def status(pod: Manifest, behavior: Behavior, now: str) -> Manifest:
     """The status of a pod that is on the node. Times that still hold are kept."""
     before = pod.get("status") or {}
     started = before.get("startTime", now)
+    if behavior is Behavior.SLOW:
+        age = datetime.fromisoformat(now) - datetime.fromisoformat(started)
+        behavior = Behavior.RUN if age.total_seconds() >= SLOW_SECONDS else Behavior.UNREADY
     phase, state = _phase_and_state(pod, behavior, started, now)
     ready = "running" in state and behavior is not Behavior.UNREADY
     since = {
