@@ -1,10 +1,11 @@
 """Jinja, set up so that whatever a template prints stays text."""
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from asbuilt.report import impact
-from asbuilt.report.escape import visible
+from asbuilt.pages.plan_layout import PlanLayout
+from asbuilt.pages.text import lines, text, words
+from asbuilt.report import impact, phrases
 
 
 def environment(*packages: str) -> Environment:
@@ -18,18 +19,10 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.filters.update(lines=lines, number="{:,}".format, plural=impact.plural)
+    made.filters.update(lines=lines, words=words, number="{:,}".format, plural=impact.plural)
+    made.filters.update(counted=phrases.counted)
+    made.globals.update(PlanLayout=PlanLayout, FATE_WORDS=impact.FATE_WORDS)
     return made
-
-
-def text(value: str) -> Markup:
-    """With escapes for markup, and for characters that hide or reorder text."""
-    return escape(visible(value))
-
-
-def lines(value: str) -> Markup:
-    """As `text`, but line breaks stay."""
-    return Markup("\n").join(map(text, value.split("\n")))
 
 
 def _shown(value: object) -> object:

@@ -1,12 +1,14 @@
 """A report: all that a view says of some plans, in the order in which it is read.
 
-`view.py` makes it. The terminal and the comment only lay it out, and escape it.
+`view.py` makes it. The terminal, the comment and the page only lay it out, and escape it.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
+from asbuilt.core.objects import StackId
 from asbuilt.plan.model import ComponentChange, Fate, ObjectChange
 from asbuilt.report.diff import Line
 
@@ -44,6 +46,17 @@ class Subject(NamedTuple):
         return Message(self.kind), " ", Name(self.name)
 
 
+class Level(Enum):
+    """How much attention a plan needs, the most first."""
+
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    RISKY = "risky"
+    INSTANCES = "instances"
+    OBJECTS = "objects"
+    NOTHING = "nothing"
+
+
 @dataclass(frozen=True, slots=True)
 class StackSummary:
     stack: Stack
@@ -51,6 +64,8 @@ class StackSummary:
     verdict: str
     counts: str
     failed: bool
+    id: StackId
+    level: Level
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +103,8 @@ class Workload:
     grave: bool  # downtime, or a change that will not take effect
     causes: tuple[Cause, ...]
     pods: Mapping[Fate, list[str]]  # whole names, without those that are kept
+    unknown: bool  # whether it restarts
+    pods_seen: bool  # if not, empty `pods` tell nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +122,7 @@ class Diff:
 class Report:
     subject: Words
     verdict: str  # what happens to instances, and what stands in the way
+    level: Level
     basis: Words  # what was compared with what
     counts: str
     caveats: tuple[Note, ...]  # what delays all this, and what could not be known

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.objects import ObjectRef
-from asbuilt.plan.model import MAY_MOVE, TAKEN_OVER, Action, Change, Plan
+from asbuilt.plan.model import MAY_MOVE, TAKEN_OVER, Action, Change, Fate, Plan, WorkloadChange
 from asbuilt.plan.risks.codes import RANKS, Risk, risks
 from asbuilt.report import access, causes, images, impact, notes, sharing
 from asbuilt.report.model import (
     Diff,
+    Level,
     Message,
     Name,
     Note,
@@ -62,9 +63,11 @@ def report(sections: Sequence[Section], cluster: str = "") -> Report:
         stack: tuple(each for each in plan.components if each.change is not Change.UNCHANGED)
         for stack, plan in planned
     }
+    summaries = tuple(_summary(stack, each) for stack, each in named)
     return Report(
         subject=_subject(sections, clusters),
         verdict=_overall(sections, plans) if several else _verdict(sections[0]),
+        level=min((each.level for each in summaries), key=list(Level).index),
         basis=_basis(sections[0], plans),
         counts=impact.counts(*plans) if plans else "",
         caveats=(
@@ -78,7 +81,7 @@ def report(sections: Sequence[Section], cluster: str = "") -> Report:
         advice=max(map(impact.stale_advice, plans), default=""),
         losses=_losses(planned, diffs),
         notes={heading: gathered(found) for heading, found in lesser.items() if found},
-        stacks=tuple(_summary(stack, each) for stack, each in named),
+        stacks=summaries,
         graphs={stack: nodes for stack, nodes in touched.items() if len(nodes) > 1},
         diffs=sharing.shared(diffs) if several else diffs,
     )
@@ -133,7 +136,26 @@ def _obstacles(section: Section) -> Iterator[Note]:
 
 def _summary(stack: Stack, section: Section) -> StackSummary:
     counts = impact.counts(section.plan) if section.plan else ""
-    return StackSummary(stack, section.remark, _verdict(section), counts, bool(section.problems))
+    return StackSummary(
+        stack, section.remark, _verdict(section), counts, bool(section.problems),
+        section.stack, _level(section),
+    )  # fmt: skip
+
+
+def _level(section: Section) -> Level:
+    if section.problems or not (plan := section.plan):
+        return Level.FAILED
+    if any(map(_is_unknown, plan.workloads)):
+        return Level.UNKNOWN
+    if risks(plan.warnings):
+        return Level.RISKY
+    if impact.rows(plan):
+        return Level.INSTANCES
+    return Level.NOTHING if plan.empty else Level.OBJECTS
+
+
+def _is_unknown(workload: WorkloadChange) -> bool:
+    return Fate.UNKNOWN in (workload.effect, *(each.fate for each in workload.instances))
 
 
 def _in(stack: Stack, plan: Plan, ref: ObjectRef) -> Subject:
@@ -144,7 +166,10 @@ def _workloads(stack: Stack, plan: Plan) -> Iterator[Workload]:
     changes = {change.ref: change for change in plan.objects}
     for row in impact.rows(plan):
         why = tuple(causes.explain(each, row.workload, changes) for each in row.workload.because)
-        yield Workload(_in(stack, plan, row.workload.ref), row.effect, row.grave, why, row.pods)
+        yield Workload(
+            _in(stack, plan, row.workload.ref), row.effect, row.grave, why, row.pods,
+            _is_unknown(row.workload), row.workload.pods_seen and not row.workload.unfollowed,
+        )  # fmt: skip
 
 
 def _diffs(stack: Stack, plan: Plan) -> Iterator[Diff]:
