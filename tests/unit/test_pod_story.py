@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from asbuilt.cli.tables import timestamp
 from asbuilt.client.pod_facts import PodFacts
 from asbuilt.client.pod_story import story_of
 from asbuilt.core.objects import ObjectRef
 from asbuilt.core.templates import RESTARTED_AT, template_digest
+from asbuilt.core.wording import timestamp
 from asbuilt.instances.members import Place
 from asbuilt.record.model import Attribution, Entry, Provenance, Record, TemplateDetails
 from tests.support.history import release

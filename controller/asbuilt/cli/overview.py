@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from asbuilt.cli.tables import short, table
+from asbuilt.cli.tables import table
 from asbuilt.client.overview import Line, Overview, Urgency
 from asbuilt.core.objects import Manifest
+from asbuilt.core.wording import short
 from asbuilt.report.escape import clip
 
 _HEAD = ["NAMESPACE", "STACK", "READY", "STATE", "REVISION", "NOTES"]

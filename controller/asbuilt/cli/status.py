@@ -12,9 +12,10 @@ from asbuilt.cli.apply import Timeout
 from asbuilt.cli.freeze import Everywhere, Selector
 from asbuilt.cli.instances import Format
 from asbuilt.cli.options import Context, Kubeconfig, Namespace, StackName
-from asbuilt.cli.tables import Output, print_json, print_lines, short, table
+from asbuilt.cli.tables import Output, print_json, print_lines, table
 from asbuilt.core.errors import AsbuiltError, InputError, TemporaryError
 from asbuilt.core.objects import Manifest, StackId, dig
+from asbuilt.core.wording import short
 
 if TYPE_CHECKING:
     from asbuilt.cli.located import Located

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -12,15 +11,6 @@ from asbuilt.core.objects import Json
 from asbuilt.report.escape import visible
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="The format.")]
-
-
-def short(revision: str) -> str:
-    commit, dash, rest = revision.partition("-")
-    return commit[:7] + dash + rest
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def print_json(value: Json) -> None:

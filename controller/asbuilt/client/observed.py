@@ -1,6 +1,6 @@
 """What the controller says of a Stack that it never applies, and that so has no record."""
 
-from asbuilt.core.objects import STACK, ObjectRef, StackId, dig
+from asbuilt.core.objects import STACK, Manifest, ObjectRef, StackId, dig
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError, UnknownKindError
 
@@ -24,6 +24,9 @@ def find_observed(
     stacks = [each for each in stacks if name in (None, each["metadata"]["name"])]
     if len(stacks) != 1 or not dig(stacks[0], "status", "conditions"):
         return None
-    listed = (each.split("/", 4) for each in dig(stacks[0], "status", "observed") or ())
-    objects = {ObjectRef(*parts[1:]): parts[0] for parts in listed if len(parts) == 5}
-    return StackId(namespace, stacks[0]["metadata"]["name"]), objects
+    return StackId(namespace, stacks[0]["metadata"]["name"]), observed_in(stacks[0]["status"])
+
+
+def observed_in(status: Manifest) -> dict[ObjectRef, str]:
+    listed = (each.split("/", 4) for each in status.get("observed") or ())
+    return {ObjectRef(*parts[1:]): parts[0] for parts in listed if len(parts) == 5}

@@ -1,5 +1,6 @@
 """Many stacks at a glance: Stacks by their status, and the others by their records."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
@@ -14,7 +15,7 @@ from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan.health import of_components
 from asbuilt.record import store
-from asbuilt.record.model import Cause
+from asbuilt.record.model import Cause, Record
 
 _TROUBLE = frozenset(each for each in ReadyReason if each.is_trouble)
 
@@ -85,7 +86,7 @@ def read_overview(cluster: Cluster, namespace: str, labels: str | None) -> Overv
         raise InputError(
             f"you may not list Stacks {where}; name a namespace with -n, or ask for that right"
         )
-    others = parallel.each(partial(_of_record, cluster), [s for s in applied if s not in lines])
+    others = parallel.each(partial(of_record, cluster), [s for s in applied if s not in lines])
     every = (*lines.values(), *filter(None, others))
     return Overview(tuple(sorted(every, key=lambda each: (each.urgency, each.stack))), (*missing,))
 
@@ -116,10 +117,12 @@ def of_stack(stack: StackResource) -> Line:
     )
 
 
-def _of_record(cluster: Cluster, stack: StackId) -> Line | None:
+def of_record(
+    cluster: Cluster, stack: StackId, load: Callable[[Cluster, StackId], Record | None] = store.load
+) -> Line | None:
     """None if it has been destroyed meanwhile."""
     try:
-        if (record := store.load(cluster, stack)) is None:
+        if (record := load(cluster, stack)) is None:
             return None
         problems = [one for each in of_components(cluster, record) for one in each.problems]
     except TemporaryError:
