@@ -12,7 +12,7 @@ endif
 BIN := .venv/bin
 READY := .venv/.installed-dev
 
-.PHONY: help setup demo test test-install oracle simulate kills faults apps bench bench-metrics soak lint format generate
+.PHONY: help setup demo test test-image test-upgrade test-install oracle simulate kills faults apps bench bench-metrics soak lint format generate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -27,6 +27,12 @@ test: $(READY) ## Run the tests; ARGS go to pytest, and KUBERNETES=1.30 picks th
 
 test-install: $(READY) ## Install from a wheel, from Git and by each CI recipe, and run them
 	$(BIN)/pytest -m slow tests/e2e/test_installed.py tests/e2e/test_ci_recipes.py $(ARGS)
+
+test-image: $(READY) ## Build the image with buildah, and run its programs; needs root
+	$(BIN)/pytest -m slow tests/node/test_image.py $(ARGS)
+
+test-upgrade: $(READY) ## Upgrade Kubernetes from 1.33 to 1.34 under stacks that are applied
+	$(BIN)/pytest -m slow tests/cluster/test_control_plane_upgrade.py $(ARGS)
 
 oracle: $(READY) ## Check 500 random changes against Kubernetes, and 100 to charts against Helm
 	$(BIN)/python -m tests.oracle --changes 500

@@ -20,7 +20,7 @@ from asbuilt.core.objects import (
     Manifest,
     ObjectRef,
 )
-from asbuilt.core.templates import template_digest
+from asbuilt.core.templates import template_digests
 from asbuilt.plan import health
 from asbuilt.plan import hooks as planning
 from asbuilt.plan.hook_order import Point, Turn
@@ -210,15 +210,15 @@ class ComponentRun:
         if step.ref.type not in WORKLOADS:
             return None
         entry, impact = self._session.journal.entry(step.ref), self._impact.get(step.ref)
-        digest = template_digest(live["spec"]["template"])
+        names = template_digests(live["spec"]["template"])
         known = [each.template for each in entry.templates] if entry else []
         survivors = impact is None or any(each.fate is Fate.KEPT for each in impact.instances)
-        if digest in known and (digest == known[-1] or survivors):
+        if any(each in names for each in (known if survivors else known[-1:])):
             return None
         plan, options = self._session.planned.plan, self._session.options
         group, pull_requests = self.work.desired.group, options.pull_requests
         return Provenance(
-            digest,
+            names[0],
             plan.revision,
             pull_requests[-1] if pull_requests else None,
             dict(group.terms) if group else {},

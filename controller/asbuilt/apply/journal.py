@@ -9,7 +9,7 @@ from typing import Any
 
 from asbuilt.core import fieldpath
 from asbuilt.core.objects import WORKLOADS, Manifest, ObjectRef
-from asbuilt.core.templates import template_digest
+from asbuilt.core.templates import template_digests
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.changes import recorded_form
 from asbuilt.plan.work import ComponentWork, Step
@@ -101,8 +101,9 @@ class Journal:
             entry = self._draft.entries[step.ref]
             templates = entry.templates
             if origin and step.ref.type in WORKLOADS:
-                newest = replace(origin, template=template_digest(live["spec"]["template"]))
-                older = (each for each in templates if each.template != newest.template)
+                names = template_digests(live["spec"]["template"])
+                newest = replace(origin, template=names[0])
+                older = (each for each in templates if each.template not in names)
                 templates = _thinned((*older, newest)[-TEMPLATES_KEPT:])
             self._draft.entries[step.ref] = replace(
                 entry,

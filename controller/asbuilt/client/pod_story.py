@@ -11,7 +11,7 @@ from asbuilt.client.pod_facts import PodFacts
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.objects import DEPLOYMENT, Json, Manifest, annotations, dig
 from asbuilt.core.readiness import condition, readiness
-from asbuilt.core.templates import RESTARTED_AT, template_digest
+from asbuilt.core.templates import RESTARTED_AT, template_digest, template_digests
 from asbuilt.plan.changes import changed_paths
 from asbuilt.plan.ownership import manager_of
 from asbuilt.record.model import TEMPLATE_PATH, TEMPLATES_KEPT, Provenance, Release
@@ -61,8 +61,8 @@ def story_of(facts: PodFacts) -> Story:
                         f"DaemonSets are on record, and this pod is of {workload}")  # fmt: skip
     if facts.template is None:
         return _unknown(f"the revision of {workload} that made this pod no longer exists")
-    digest, recorded = template_digest(facts.template), facts.record.entries[workload].templates
-    origin = next((each for each in recorded if each.template == digest), None)
+    names, recorded = template_digests(facts.template), facts.record.entries[workload].templates
+    origin = next((each for each in recorded if each.template in names), None)
     story = replace(_rollout(facts, facts.template, origin), origin=origin)
     if story.reason not in _ROLLOUTS:
         return story

@@ -135,7 +135,7 @@ def _place(instance: Instance, claim: Claim, chain: list[Owner], lookup: Lookup)
     if target and instance.revision and target.update_revision == instance.revision:
         up_to_date = True  # a newer server may default fields that the stored revision lacks
     gave = tuple(
-        each for each in claim.templates if revision and each.template == revision.template
+        each for each in claim.templates if revision and each.template in revision.templates
     )
     return _placed(claim, workload.ref, gave, up_to_date)
 

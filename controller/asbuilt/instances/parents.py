@@ -19,7 +19,7 @@ from asbuilt.core.objects import (
     dig,
 )
 from asbuilt.core.quantity import by_value
-from asbuilt.core.templates import bare_template, template_digest
+from asbuilt.core.templates import bare_template, template_digests
 from asbuilt.instances.model import Owner, owners_of
 
 REVISIONS = frozenset({REPLICA_SET, CONTROLLER_REVISION})
@@ -29,7 +29,7 @@ class Parent(NamedTuple):
     uid: str
     owners: tuple[Owner, ...] = ()
     mark: str = ""  # the stack that its annotation names; controllers copy these to children
-    template: str = ""  # a revision's template, by the name that the record knows it by
+    templates: tuple[str, ...] = ()  # the names that a record may have for a revision's template
     rollout: str = ""  # equal in a workload and in the revision that it is rolling towards
     update_revision: str = ""  # a StatefulSet's own word for that revision, if it is current
 
@@ -47,7 +47,7 @@ class Parent(NamedTuple):
             metadata["uid"],
             owners_of(live),
             annotations(live).get(marks.STACK, ""),
-            template_digest(template) if kind in REVISIONS else "",
+            template_digests(template) if kind in REVISIONS else (),
             digest(rollout) if rollout else "",
             status.get("updateRevision", "") if current else "",
         )

@@ -18,7 +18,7 @@ from asbuilt.core.objects import (
     ObjectRef,
     dig,
 )
-from asbuilt.core.templates import bare_template
+from asbuilt.core.templates import bare_template, has_null_timestamps
 from asbuilt.instances.model import Instance, Owner, may_own_pods, owners_of
 from asbuilt.instances.parents import Parent, template_of
 from asbuilt.kube.cluster import Cluster
@@ -75,12 +75,21 @@ class Reader:
 
     def template(self, instance: Instance) -> Manifest | None:
         """The template of the pod's own revision; None if it has none, or that is gone."""
+        stored = self._stored_template(instance)
+        return None if stored is None else bare_template(stored)
+
+    def is_respelt(self, instance: Instance, workload: Manifest) -> bool:
+        """Whether the pod's revision is from a server that wrote templates in another form."""
+        stored, now = self._stored_template(instance), template_of(workload)
+        return stored is not None and has_null_timestamps(stored) != has_null_timestamps(now)
+
+    def _stored_template(self, instance: Instance) -> Manifest | None:
         if not instance.revision:
             return None
         kind = REPLICA_SET if instance.owner.type == REPLICA_SET else CONTROLLER_REVISION
         scope = self._scopes.get(instance.uid, _Scope(instance.namespace))
         parent = self._parent(ObjectRef(*kind, instance.namespace, instance.revision), scope)
-        return bare_template(template_of(orjson.loads(parent.text))) if parent else None
+        return template_of(orjson.loads(parent.text)) if parent else None
 
     def in_namespace(self, namespace: str) -> list[Instance]:
         return list(self._pods(_Scope(namespace)))

@@ -27,6 +27,7 @@ _PLACEMENT = ("affinity", "nodeName", "nodeSelector", "tolerations")
 class Pod(NamedTuple):
     instance: Instance
     template: Manifest | None  # its own revision's, if that still exists
+    respelt: bool = False  # that revision is from before an upgrade that changed templates' bytes
 
 
 def template(workload: Manifest) -> Manifest:
@@ -43,8 +44,16 @@ def runs(pod_template: Manifest | None, workload: Manifest) -> bool:
 
 
 def is_current(pod: Pod, live: Manifest, target: Manifest) -> bool:
-    """A DaemonSet forgives a respelt quantity only while its template's generation stays."""
-    if ObjectRef.of(target).type != DAEMON_SET or pod.template == template(target):
+    """Whether the pod's controller takes it for one of the target's.
+
+    A DaemonSet forgives other bytes for the same template only while its generation stays. A
+    StatefulSet forgives those of an older server, and only in its newest revision.
+    """
+    kind = ObjectRef.of(target).type
+    if kind == STATEFUL_SET and pod.respelt:
+        newest = pod.instance.revision == dig(live, "status", "updateRevision")
+        return newest and pod.template == template(live) == template(target)
+    if kind != DAEMON_SET or (pod.template == template(target) and not pod.respelt):
         return runs(pod.template, target)
     latest = pod.instance.template_generation == annotations(live).get(_TEMPLATE_GENERATION, "")
     return latest and runs(template(live), target)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from asbuilt.core import fieldpath, marks, podspec
 from asbuilt.core.objects import DAEMON_SET, STATEFUL_SET, Manifest, ObjectRef, dig
-from asbuilt.core.templates import template_digest
+from asbuilt.core.templates import template_digests
 from asbuilt.instances.model import Instance
 from asbuilt.plan import configuration, fates, reloader, replacements
 from asbuilt.plan.changes import changed_paths
@@ -210,9 +210,10 @@ def _template_causes(
     old_terms = {each.template: each.terms for each in recorded}
     forced = {path: step.trigger.because for path, _ in step.trigger.forced} if step.trigger else {}
     causes: list[str] = []
-    for digest, old in {template_digest(each): each for each in templates if each}.items():
+    for names, old in {template_digests(each): each for each in templates if each}.items():
         named = []
-        if situation.group and (was := old_terms.get(digest)):
+        was = next((old_terms[name] for name in names if name in old_terms), None)
+        if situation.group and was:
             now = situation.group.terms
             named = sorted(
                 term for term in was.keys() | now.keys() if was.get(term) != now.get(term)

@@ -6,7 +6,15 @@ from itertools import repeat
 
 from asbuilt.core import podspec
 from asbuilt.core.errors import Notice
-from asbuilt.core.objects import CRON_JOB, STATEFUL_SET, WORKLOADS, Manifest, ObjectRef, dig
+from asbuilt.core.objects import (
+    CRON_JOB,
+    DEPLOYMENT,
+    STATEFUL_SET,
+    WORKLOADS,
+    Manifest,
+    ObjectRef,
+    dig,
+)
 from asbuilt.core.readiness import lags
 from asbuilt.instances.model import Instance, may_own_pods
 from asbuilt.instances.read import Reader
@@ -51,7 +59,7 @@ def assess(
         if step.ref.type not in WORKLOADS:
             impact.workloads += [_other_owner(step, instances)] if instances else []
             continue
-        change = forecast(step, situation, [Pod(each, reader.template(each)) for each in instances])
+        change = forecast(step, situation, [_pod(reader, each, step) for each in instances])
         resized = situation.rescaled and change.size_before != change.size_after
         if step.change or resized or change.effect is not Fate.KEPT:
             impact.workloads.append(change)
@@ -68,6 +76,13 @@ def assess(
         for ref in sorted(reader.unfollowed)
     ]
     return impact
+
+
+def _pod(reader: Reader, instance: Instance, step: Step) -> Pod:
+    # A ReplicaSet is written afresh for each request, so only a ControllerRevision can lag.
+    by_bytes = step.live if step.ref.type != DEPLOYMENT else None
+    respelt = by_bytes is not None and reader.is_respelt(instance, by_bytes)
+    return Pod(instance, reader.template(instance), respelt)
 
 
 def _relevant(step: Step, situation: Situation) -> bool:

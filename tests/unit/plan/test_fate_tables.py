@@ -202,3 +202,16 @@ def test_what_reloader_follows(own, template, name, follows):
     marks = {"metadata.annotations": own, "spec.template.metadata.annotations": template}
     live = workload("Deployment", key("a") | marks)
     assert bool(reloader.followed(live, pod(0, live).instance.reads, config(name))) == follows
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+def test_a_revision_from_an_older_server_counts_only_until_the_template_moves_on(kind):
+    generation = "metadata.annotations['deprecated.daemonset.template.generation']"
+    first = workload(kind, {generation: "1", "status.updateRevision": "web-1"})
+    second = workload(kind, NEW | {generation: "2", "status.updateRevision": "web-2"})
+    pods = [pod(0, first, revision="web-1", template_generation="1")]
+    from_before = [each._replace(respelt=True) for each in pods]
+    assert predict(first, first, from_before) == "kept"
+    assert predict(first, second, from_before) == "restarted"
+    assert predict(second, first, from_before) == "restarted"
+    assert predict(second, first, pods) == "kept"
