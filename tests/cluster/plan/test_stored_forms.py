@@ -90,13 +90,17 @@ OBJECTS = {
 }
 
 
+def misjudged(cluster, manifest):
+    real = substance(cluster.create(manifest, dry_run=True).body)
+    # An older server writes `creationTimestamp: null` into templates.
+    paths = fieldpath.differences(as_stored(manifest), real)
+    return [fieldpath.show(path) for path in paths if path[-1] != "creationTimestamp"]
+
+
 def test_objects_are_stored_as_estimated(cluster, namespace):
     for name, manifest in OBJECTS.items():
         manifest = m.edited(manifest, {"metadata.namespace": namespace})
-        real = substance(cluster.create(manifest, dry_run=True).body)
-        # An older server writes `creationTimestamp: null` into templates.
-        paths = fieldpath.differences(as_stored(manifest), real)
-        assert not [fieldpath.show(p) for p in paths if p[-1] != "creationTimestamp"], name
+        assert misjudged(cluster, manifest) == [], name
 
 
 def test_real_workloads_are_stored_as_estimated(cluster, namespace, corpus):
@@ -106,7 +110,7 @@ def test_real_workloads_are_stored_as_estimated(cluster, namespace, corpus):
     assert workloads
     for each in workloads:
         manifest = m.edited(each, {"metadata.namespace": namespace})
-        assert as_stored(manifest) == substance(cluster.create(manifest, dry_run=True).body)
+        assert misjudged(cluster, manifest) == [], manifest["metadata"]["name"]
 
 
 def test_quantities_are_spelt_as_the_server_spells_them(cluster, namespace):
