@@ -35,7 +35,7 @@ RUN groupadd --gid 65532 asbuilt \
     && apt-get update \
     && apt-get install --yes --no-install-recommends \
         ca-certificates git gpg libnss-unknown openssh-client procps tini \
-    && rm -rf /var/lib/apt/lists/* \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* \
     && python -m compileall -q -f -j0 --invalidation-mode=unchecked-hash -x '/(test|site-packages)/' \
         "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=tools /tools /usr/local/bin
