@@ -18,6 +18,7 @@ from asbuilt.server.reconcile.conclude import conclude, troubled
 from asbuilt.server.reconcile.decide import decide
 from asbuilt.server.reconcile.state import StackState
 from asbuilt.server.reconcile.tasks import Progress
+from asbuilt.server.reconcile.verdict import BlamedError
 from asbuilt.stacks.rendering import Rendering
 from tests.support.plans import COMMIT, change, config, plan, upgrade
 from tests.support.stacks import resource
@@ -148,22 +149,31 @@ ENDS = {
     "a retry": (repository(), {"metadata": {"annotations": {RETRY: "1"}}}, COMMIT),
     "a pin": (repository(), {"pin": "abcdef0"}, "abcdef0"),
     "onFailure: stop": (repository(), {"onFailure": "stop"}, COMMIT),
-    "a good commit that is gone": (repository(lost=["old"]), {}, COMMIT),
-    "one whose key is no longer listed": (repository(unsigned=["old"]), {}, COMMIT),
+    "a fix, though the good commit is gone": (repository("next", lost=["old"]), {}, "next"),
 }
+
+
+def rolled_back(edit):
+    status = {"rollback": failed().state.rollback.model_dump(by_alias=True)}
+    stack = replace(resource(**ON | edit), status=status | {"appliedRevision": "old"})
+    return replace(StackState.of(stack), ahead=FILES)
 
 
 @pytest.mark.parametrize("case", ENDS)
 def test_a_new_leader_stays_back_until_there_is_something_new_to_try(case):
     found, edit, expected = ENDS[case]
-    status = {"rollback": failed().state.rollback.model_dump(by_alias=True)}
-    stack = replace(resource(**ON | edit), status=status | {"appliedRevision": "old"})
-    state = replace(StackState.of(stack), ahead=FILES)
+    state = rolled_back(edit)
 
     commits = commits_of(state, found)
 
     assert commits.revision == expected
     assert bool(taking(state, commits).rollback) == (expected == "old")
+
+
+@pytest.mark.parametrize("found", [repository(lost=["old"]), repository(unsigned=["old"])])
+def test_without_the_good_commit_the_failed_one_is_not_tried_either(found):
+    with pytest.raises(BlamedError, match="push a fix"):
+        commits_of(rolled_back({}), found)
 
 
 @pytest.mark.parametrize(
