@@ -21,6 +21,7 @@ from asbuilt.cli.options import (
     Repositories,
     StackName,
     TargetNamespace,
+    cache_folder,
     mirror_pairs,
 )
 from asbuilt.cli.values import ReleaseName, SetStrings, SetValues, ValuesFiles, helm_values
@@ -154,6 +155,7 @@ def open_renderer(
     """What every command with a PATH makes of its arguments."""
     from asbuilt.render.identity import DNS_LABEL
     from asbuilt.render.options import HelmValues
+    from asbuilt.render.parse_cache import ParseCache
     from asbuilt.render.renderer import Inputs, Renderer, Source
 
     source = Source.locate(path)
@@ -164,7 +166,11 @@ def open_renderer(
             f"which {options.target_namespace!r} is not"
         )
     inputs = Inputs(input_files or (), texts=texts, helm=helm or HelmValues())
-    return stack, Renderer(source, stack, inputs, facts, options)
+    try:
+        cache = ParseCache(cache_folder() / "parsed", source.root / source.path)
+    except RuntimeError:  # a user without a home
+        cache = None
+    return stack, Renderer(source, stack, inputs, facts, options, cache=cache)
 
 
 def stack_id(path: Path, name: str | None, namespace: str) -> StackId:

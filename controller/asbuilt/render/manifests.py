@@ -50,13 +50,13 @@ def read_paths(
     found: list[Raw] = []
     for path, named in _files(tree, paths, blueprint).items():
         with problems.gathering():
-            data = tree.read(path)
+            data = as_read = tree.read(path)
             for pattern, what in _UNREADABLE:
                 if pattern.match(data[:4096]):
                     raise InputError(f"{tree.name(path)} is {what}")
             if opener and (named or not _is_encrypted_data(tree, path, data)):
                 data = opener.open(data, tree.name(path))
-            documents = tree.parse(path, data)
+            documents = tree.parse(path, data, on_disk=data is as_read)
             if not documents and (named or not data.strip()):  # as a failed export leaves it
                 warnings.append(Notice("not-a-manifest", f"{tree.name(path)} is empty"))
             tree.charge(path, sum(document.size for document in documents))

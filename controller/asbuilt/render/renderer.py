@@ -22,6 +22,7 @@ from asbuilt.render.duplicates import with_shared_definitions
 from asbuilt.render.files_read import FilesRead
 from asbuilt.render.loaders import Drafter, open_drafter
 from asbuilt.render.options import Inputs, RenderOptions
+from asbuilt.render.parse_cache import ParseCache
 from asbuilt.render.scopes import Scopes, defined_scopes
 from asbuilt.render.source import Source, Tree
 
@@ -41,6 +42,7 @@ class Renderer:
         options: RenderOptions | None = None,
         earlier: "Renderer | None" = None,
         drafter: Callable[[Context], Drafter] | None = None,
+        cache: ParseCache | None = None,
     ) -> None:
         """`earlier` is of another revision, and lends what it has parsed. `drafter` reads the
         source in another way than its files call for."""
@@ -48,11 +50,12 @@ class Renderer:
         self.stack = stack
         self.files_read: FilesRead | None = None  # not known until a render succeeds
         self.inputs = inputs or Inputs()
-        tree = Tree(source, earlier.context.tree if earlier else None)
+        tree = Tree(source, earlier.context.tree if earlier else None, cache)
         self.context: Context = Context(
             tree, stack, facts and functools.cache(facts), options or RenderOptions()
         )
         self._open = drafter or (lambda context: open_drafter(context, source.path, self.inputs))
+        self._cache = cache
         self._drafter: Drafter | None = None
         self._assembled: dict[str, tuple[object, DesiredComponent, list[Notice]]] = {}
         self._lock = threading.Lock()
@@ -87,6 +90,8 @@ class Renderer:
             if confined := self.context.options.confined:
                 check_confined(components, self.context.namespace, problems)
             problems.check()
+            if self._cache:
+                self._cache.save()
             self.files_read = self.context.tree.files_read()
             decrypted = frozenset[str]().union(*(draft.decrypted for draft in drafts))
             return Desired(

@@ -14,6 +14,7 @@ from asbuilt.core import limits
 from asbuilt.core.errors import InputError, Origin, Problem
 from asbuilt.core.yaml import Document, load_all, too_large
 from asbuilt.render.files_read import FilesRead
+from asbuilt.render.parse_cache import ParseCache
 from asbuilt.render.stand_ins import is_submodule, pointer
 
 BLUEPRINTS = ("blueprint.yaml", "blueprint.yml")
@@ -45,7 +46,9 @@ class Source:
 class Tree:
     """Reads within a repository, and remembers what a render depended on."""
 
-    def __init__(self, source: Source, earlier: "Tree | None" = None) -> None:
+    def __init__(
+        self, source: Source, earlier: "Tree | None" = None, cache: ParseCache | None = None
+    ) -> None:
         self.root = Path(os.path.realpath(source.root))
         self._boundary = self.root
         self._in_git = source.in_git
@@ -56,6 +59,7 @@ class Tree:
         self._total = 0
         self._parsed: dict[str, tuple[bytes, list[Document]]] = {}
         self._parsed_earlier = earlier._parsed if earlier else {}
+        self._cache = cache
 
     def name(self, path: Path) -> str:
         """The path within the repository, fit to print even if its bytes are not UTF-8."""
@@ -110,12 +114,20 @@ class Tree:
         self.charge(path, len(data))
         return data
 
-    def parse(self, path: Path, data: bytes) -> list[Document]:
-        """A file that the earlier tree had too is not parsed again. Never change the result."""
+    def parse(self, path: Path, data: bytes, *, on_disk: bool = False) -> list[Document]:
+        """A file that the earlier tree had too is not parsed again. Never change the result.
+
+        `on_disk`: nothing has been decrypted or filled in, so the result may be cached.
+        """
         name, checksum = self.name(path), hashlib.sha256(data).digest()
         known = self._parsed_earlier.get(name)
         if known is None or known[0] != checksum:
-            known = checksum, load_all(data, name)
+            cache = self._cache if on_disk else None
+            if not cache or (documents := cache.get(checksum, name)) is None:
+                documents = load_all(data, name)
+                if cache:
+                    cache.put(checksum, data, documents)
+            known = checksum, documents
         self._parsed[name] = known
         return known[1]
 
@@ -170,10 +182,10 @@ class Tree:
 
 def read_file(path: Path, name: str, origin: Origin | None = None, *, pipe: bool = False) -> bytes:
     try:
-        mode = path.stat().st_mode
-        if not (stat.S_ISREG(mode) or (pipe and stat.S_ISFIFO(mode))):
+        status = path.stat()
+        if not (stat.S_ISREG(status.st_mode) or (pipe and stat.S_ISFIFO(status.st_mode))):
             raise InputError(Problem(f"{name} is not a regular file", origin))
-        if path.stat().st_size > limits.FILE_BYTES:
+        if status.st_size > limits.FILE_BYTES:
             raise too_large(name)
         with path.open("rb") as file:
             return file.read(limits.FILE_BYTES + 1) if pipe else file.read()
