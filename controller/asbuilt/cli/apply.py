@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,8 +84,7 @@ def apply(
     from asbuilt.client.managed import refuse_if_managed
     from asbuilt.core.durations import seconds
     from asbuilt.kube.cluster import Cluster
-    from asbuilt.plan.model import Action
-    from asbuilt.plan.planner import PlanOptions, make_plan
+    from asbuilt.plan import read_ahead
 
     limit = seconds(timeout)
     helm = helm_values(values_files, set_values, set_strings, release_name)
@@ -94,8 +94,17 @@ def apply(
         cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm,
         target_namespace,
     )  # fmt: skip
-    refuse_if_managed(cluster, stack_id)
+    unmanaged = partial(refuse_if_managed, cluster, stack_id)
+    ahead = [read_ahead.begin(cluster, stack_id, cluster_name, unmanaged)]
+    # These load while the server answers.
+    from asbuilt.plan.model import Action
+    from asbuilt.plan.planner import PlanOptions, make_plan
+
     options = PlanOptions(cluster_name, revision_of(path), full)
+
+    def plan() -> "Planned":
+        read = ahead.pop().result() if ahead else None  # a second plan reads afresh
+        return make_plan(cluster, stack_id, renderer, options, read)
 
     def agree(plan: "Plan") -> None:
         holds = saved is not None and _still_holds(saved, plan, allow_stale)
@@ -106,7 +115,7 @@ def apply(
             )
         confirm("Apply this plan?", yes=yes or holds or plan.empty)
 
-    _carry_out(cluster, lambda: make_plan(cluster, stack_id, renderer, options), agree, wait, limit)
+    _carry_out(cluster, plan, agree, wait, limit)
 
 
 def destroy(

@@ -92,9 +92,7 @@ def diff(
     target_namespace: TargetNamespace = "",
 ) -> None:
     """Show what an apply would change, and which instances restart. Exits with 1 on changes."""
-    from asbuilt.plan.deployer import Rules
-    from asbuilt.plan.planner import PlanOptions, make_plan
-    from asbuilt.plan.unknowns import with_unfollowed_stacks
+    from asbuilt.plan import read_ahead
 
     access = access_level(read_only=read_only, offline=offline, helm_lookup=helm_lookup)
     flags = Flags(expand, base, repository, destination, access)
@@ -111,6 +109,12 @@ def diff(
         cluster, path, stack, namespace, input_files, input_values, helm_lookup, mirror, helm,
         target_namespace,
     )  # fmt: skip
+    ahead = None if expand or access.limited else read_ahead.begin(cluster, stack_id, cluster_name)
+    # These load while the server answers.
+    from asbuilt.plan.deployer import Rules
+    from asbuilt.plan.planner import PlanOptions, make_plan
+    from asbuilt.plan.unknowns import with_unfollowed_stacks
+
     # Deployers and given files can be anywhere in the repository.
     revision = revision_of(renderer.source.root if expand or base else path)
     options = PlanOptions(cluster_name, revision, full, access=access)
@@ -119,7 +123,9 @@ def diff(
     if base is not None:
         options = replace(options, baseline=baseline_of(renderer, base), rules=Rules())
     with naming_rights(access):
-        plan = make_plan(cluster, stack_id, renderer, options).plan
+        plan = make_plan(
+            cluster, stack_id, renderer, options, ahead.result() if ahead else None
+        ).plan
     if plan.foreign or access.limited:  # otherwise the record tells what runs
         [plan] = minding_a_move([plan], plan, renderer.source, base)
     show(with_unfollowed_stacks(plan), output)

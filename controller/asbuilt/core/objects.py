@@ -1,5 +1,6 @@
 """Kubernetes objects as plain JSON, and the names that identify them."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 Json = Any
@@ -10,6 +11,8 @@ class Kind(NamedTuple):
     group: str
     name: str
 
+
+_kind = lru_cache(1024)(Kind)  # a plan asks each object's kind dozens of times
 
 CONFIG_MAP = Kind("", "ConfigMap")
 NAMESPACE = Kind("", "Namespace")
@@ -60,7 +63,7 @@ class ObjectRef(NamedTuple):
 
     @property
     def type(self) -> Kind:
-        return Kind(self.group, self.kind)
+        return _kind(self.group, self.kind)
 
     @property
     def built_in(self) -> bool:

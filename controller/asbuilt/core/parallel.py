@@ -1,8 +1,9 @@
 """Requests side by side."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -31,6 +32,20 @@ def each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             waiting.clear()
     return [results[at] for at in range(len(items))]
+
+
+def begin(work: Callable[[], R]) -> Future[R]:
+    """For reads only: a command that ends early does not wait for it."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="read-ahead", daemon=True).start()
+    return future
 
 
 def _next(waiting: deque[T]) -> T | None:

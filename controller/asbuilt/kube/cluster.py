@@ -18,7 +18,7 @@ from asbuilt.kube.transport import LONGEST_PAUSE_SECONDS, Identity, Transport, e
 JSON = "application/json"
 # An apply refuses unknown fields anyway. Validation would only parse it again, for duplicate keys.
 _APPLY_OPTIONS = {"force": "true", "fieldValidation": "Ignore"}
-_PAGE_SIZE = 500
+PAGE_SIZE = 500
 _TIMEOUT_SECONDS = 65.0  # just past the server's own limit
 _WARNING = re.compile(r'^\d+ \S+ "(.*)"$')
 
@@ -69,6 +69,10 @@ class Cluster:
         view._longest_pause = seconds
         return view
 
+    def log_in(self) -> None:
+        """Before requests side by side, each of which would run a failing login plugin anew."""
+        self._transport.log_in()
+
     def reconnect(self) -> None:
         """Later requests open new connections."""
         self._transport.reconnect()
@@ -90,9 +94,12 @@ class Cluster:
         labels: str = "",
         fields: str = "",
         version: str = "",
+        page_size: int = PAGE_SIZE,
     ) -> Iterator[Manifest]:
         """Objects of one kind, a page at a time; "" means every namespace."""
-        for page in self.pages(kind, namespace, labels=labels, fields=fields, version=version):
+        for page in self.pages(
+            kind, namespace, labels=labels, fields=fields, version=version, page_size=page_size
+        ):
             yield from page["items"]
 
     def pages(
@@ -104,9 +111,10 @@ class Cluster:
         fields: str = "",
         version: str = "",
         accept: str = JSON,
+        page_size: int = PAGE_SIZE,
     ) -> Iterator[Manifest]:
         path = self.path(ObjectRef(*kind, namespace, ""), version)
-        query = {"limit": str(_PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
+        query = {"limit": str(page_size), "labelSelector": labels, "fieldSelector": fields}
         while True:
             page = self.request("GET", path, query=query, accept=accept).body
             page["items"] = page.get("items") or []

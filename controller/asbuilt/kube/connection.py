@@ -86,6 +86,7 @@ def _server(cluster: Entry) -> Server:
         bool(cluster.get("insecure-skip-tls-verify")),
         cluster.get("tls-server-name") or "",
         cluster.get("proxy-url") or "",
+        compressed=not cluster.get("disable-compression"),
     )
     if server.secure and server.insecure and server.authority:
         raise cluster.error("has both an authority and insecure-skip-tls-verify; remove one")

@@ -1,10 +1,11 @@
 """Which kinds the cluster serves, in which versions, and at what scope."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from asbuilt.core import parallel
 from asbuilt.core.errors import TemporaryError
 from asbuilt.core.objects import Json, Kind
 
@@ -53,16 +54,19 @@ class Discovery:
     def resources(self) -> list[Resource]:
         return [each for versions in self._load().resources.values() for each in versions]
 
+    def load_at_once(self) -> None:
+        """Sends its two requests side by side, which also opens two connections."""
+        self._load(parallel.each)
+
     def forget(self) -> None:
         with self._lock:
             self._served = None
 
-    def _load(self) -> _Served:
+    def _load(self, each: Callable[..., Iterable[Json]] = map) -> _Served:
         with self._lock:
             if self._served is None:
                 served = _Served()
-                for path in ("/api", "/apis"):
-                    document = self._fetch(path, _AGGREGATED)
+                for document in each(lambda at: self._fetch(at, _AGGREGATED), ("/api", "/apis")):
                     if not isinstance(document, dict):
                         raise TemporaryError(
                             "what answers is no Kubernetes API server; "

@@ -20,7 +20,7 @@ _EXEC = {
 _CLUSTER = {
     **dict.fromkeys(("server", "tls-server-name", "proxy-url"), _TEXT),
     **dict.fromkeys(("certificate-authority", "certificate-authority-data"), _TEXT),
-    "insecure-skip-tls-verify": _FLAG,
+    **dict.fromkeys(("insecure-skip-tls-verify", "disable-compression"), _FLAG),
     "extensions": [{"name": _TEXT}],
 }
 _USER = {

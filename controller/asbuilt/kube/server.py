@@ -27,6 +27,7 @@ class Server:
     insecure: bool = False
     tls_name: str = ""
     proxy: str = field(default="", repr=False)  # without it, the environment's
+    compressed: bool = True
 
     @property
     def secure(self) -> bool:

@@ -63,6 +63,8 @@ class Transport:
         check: Callable[[], None] = lambda: None,
     ) -> urllib3.BaseHTTPResponse:
         """`check` may raise to give up, after anything that took time and before the next try."""
+        if self._server.compressed and not stream:  # a list shrinks to a twentieth
+            headers = {"Accept-Encoding": "gzip", **headers}
         # Only a read is safe to send again after a dropped connection.
         may_repeat, may_log_in, pauses = method == "GET", True, 0
         while True:
@@ -103,6 +105,9 @@ class Transport:
                 _wait(pause, check)
             else:
                 raise refusal
+
+    def log_in(self) -> None:
+        self._login.current()
 
     def reconnect(self) -> None:
         """When one connection has died, the idle ones beside it probably have too."""

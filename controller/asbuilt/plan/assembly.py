@@ -25,6 +25,7 @@ from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.components import is_counted
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.gather import LiveObjects
+from asbuilt.plan.listings import Listings
 from asbuilt.plan.model import Change, ComponentChange, Plan
 from asbuilt.plan.risks.check import find_risks
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Removal, Step
@@ -44,6 +45,9 @@ def assemble_plan(
 ) -> Planned:
     """With `read_only`, the objects come from there, and the server checks nothing."""
     steps = {step.ref: step for work in works.values() for step in work.steps}
+    listings = Listings(cluster)
+    checked = [] if read_only else list(steps.values())
+    quotas = parallel.begin(lambda: together.read_quotas(checked, listings))  # beside the pods
     unwanted = [entry for ref, entry in record.entries.items() if ref not in staying]
     if rules := options.rules:
         going = tool_removals.plan_removals(
@@ -79,7 +83,10 @@ def assemble_plan(
     if read_only:
         findings = list(collisions.among([step for step in steps.values() if step.change]))
     else:
-        findings = together.check(cluster, steps, impact.workloads, running, secrecy.values)
+        quotas.result()
+        findings = together.check(
+            cluster, steps, impact.workloads, running, secrecy.values, listings
+        )
     errors = [*hook_errors, *impact.errors, *(f for f in findings if isinstance(f, Problem))]
     warnings = [*impact.notices, *(f for f in findings if isinstance(f, Notice))]
 
@@ -105,7 +112,8 @@ def assemble_plan(
         deployer=options.deployer,
         access=options.access,
     )
-    plan = replace(plan, warnings=(*plan.warnings, *find_risks(cluster, plan, steps, going)))
+    risks = find_risks(cluster, plan, steps, going, listings)
+    plan = replace(plan, warnings=(*plan.warnings, *risks))
     return Planned(
         plan, record, works, tuple(going), tuple(farewells),
         secrets=secrets, leaving=frozenset(leaving),

@@ -27,9 +27,10 @@ _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 def check(
     cluster: Cluster, steps: Mapping[ObjectRef, Step], secrets: Sequence[str]
 ) -> Iterator[Problem | Notice]:
-    for step in steps.values():
-        if step.ref.type == CRD and step.action in (Action.CREATE, Action.UPDATE):
-            yield from _one(cluster, step, steps, secrets)
+    written = (Action.CREATE, Action.UPDATE)
+    crds = [step for step in steps.values() if step.ref.type == CRD and step.action in written]
+    for findings in parallel.each(lambda crd: list(_one(cluster, crd, steps, secrets)), crds):
+        yield from findings
 
 
 def _one(

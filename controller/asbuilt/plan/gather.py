@@ -1,20 +1,23 @@
 """Reads the live objects that a plan is about, in as few requests as is cheap."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import partial
+from operator import call
+from typing import Any, NamedTuple
 
 from asbuilt.core import parallel
-from asbuilt.core.objects import HPA, Kind, Manifest, ObjectRef, version_of
-from asbuilt.kube.cluster import Cluster
+from asbuilt.core.objects import HPA, WORKLOADS, Kind, Manifest, ObjectRef, version_of
+from asbuilt.kube.cluster import PAGE_SIZE, Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.record.model import Entry
 
 # From this many objects at cluster scope, or this many namespaces, one list beats many reads.
 _MANY = 20
 _WORTH_READING_AHEAD = 100
+_LARGEST_PAGE = 5_000
 
 
 class _Group(NamedTuple):
@@ -34,6 +37,7 @@ class LiveObjects:
         self.forbidden: dict[ObjectRef, ApiError] = {}
         self.unread: set[ObjectRef] = set()  # forbidden, but with `fall_back_on`
         self._stand_ins: Mapping[ObjectRef, Manifest] | None = None
+        self._ahead: list[Future[Any]] = []
 
     def fall_back_on(
         self, stand_ins: Mapping[ObjectRef, Manifest], unfindable: Iterable[ObjectRef]
@@ -68,27 +72,43 @@ class LiveObjects:
                 else:
                     scope = "" if everywhere else ref.namespace
                     groups[_Group(kind, resource.version, scope)].append(ref)
-        lists = [
-            each for each in groups.items() if len(each[1]) >= (2 if each[0].namespace else _MANY)
-        ]
-        parallel.each(lambda each: self._list(*each), lists)
-        singles = [
-            (ref, group.version)
+        requests: list[Callable[[], None]] = []
+        for group, refs in groups.items():
+            if len(refs) >= (2 if group.namespace else _MANY):
+                requests.append(partial(self._list, group, refs))
+            else:
+                requests += (partial(self._get, ref, group.version) for ref in refs)
+        parallel.each(call, requests)
+        unlisted = [
+            partial(self._get, ref, group.version)
             for group, refs in groups.items()
             for ref in refs
             if ref not in self._objects
         ]
-        found = parallel.each(lambda each: self._get(*each), singles)
-        self._objects.update(zip((ref for ref, _ in singles), found, strict=True))
+        parallel.each(call, unlisted)
+
+    def read_ahead(self, entries: Iterable[Entry]) -> None:
+        """Begins to read a large stack's recorded objects, since most will be wanted again.
+
+        Nothing else may be asked until `reading` has ended.
+        """
+        likely = [(each.ref, version_of(each.manifest)) for each in entries if each.manifest]
+        if len(likely) >= _WORTH_READING_AHEAD:
+            scaled = {ref.namespace for ref, _ in likely if ref.type in WORKLOADS}
+            self._ahead = [  # what fails here is read, and raised, later
+                parallel.begin(lambda: self.read(likely)),
+                parallel.begin(lambda: self.autoscalers(scaled)),
+            ]
 
     @contextmanager
     def reading(self, entries: Iterable[Entry]) -> Iterator[None]:
-        """Reads a large stack's recorded objects meanwhile, since most will be wanted again."""
-        likely = [(each.ref, version_of(each.manifest)) for each in entries if each.manifest]
-        with ThreadPoolExecutor(1) as pool:
-            if len(likely) >= _WORTH_READING_AHEAD:
-                pool.submit(self.read, likely)  # what fails here is read, and raised, later
+        """Reads ahead during the block, unless that has begun, and waits for it at the end."""
+        if not self._ahead:
+            self.read_ahead(entries)
+        try:
             yield
+        finally:
+            wait(self._ahead)
 
     def autoscalers(self, namespaces: Iterable[str]) -> list[Manifest]:
         namespaces = sorted(namespaces)
@@ -96,9 +116,9 @@ class LiveObjects:
         self._autoscalers.update(zip(unread, parallel.each(self._hpas, unread), strict=True))
         return [each for name in namespaces for each in self._autoscalers[name]]
 
-    def _get(self, ref: ObjectRef, version: str) -> Manifest | None:
+    def _get(self, ref: ObjectRef, version: str) -> None:
         try:
-            return self._cluster.get(ref, version)
+            self._objects[ref] = self._cluster.get(ref, version)
         except ApiError as error:
             if error.code != 403:
                 raise
@@ -106,12 +126,15 @@ class LiveObjects:
                 self.forbidden[ref] = error
             else:
                 self.unread.add(ref)
-            return None
+            self._objects[ref] = None
 
     def _list(self, group: _Group, refs: list[ObjectRef]) -> None:
         found: dict[ObjectRef, Manifest | None] = dict.fromkeys(refs)
+        # Each further page is a round trip, and what is wanted stays in memory anyway.
+        size = min(PAGE_SIZE + len(refs), _LARGEST_PAGE)
+        kind, version, namespace = group
         try:
-            for item in self._cluster.items(group.kind, group.namespace, version=group.version):
+            for item in self._cluster.items(kind, namespace, version=version, page_size=size):
                 if (ref := ObjectRef.of(item)) in found:
                     found[ref] = item
         except ApiError as error:

@@ -42,6 +42,8 @@ def hidden_values(
 ) -> set[str]:
     """What stands in an object's hidden fields, to be and as it is, for cleaning messages."""
     paths = [*item.sensitive, *item.unstable] if item else []
+    if not (paths or (entry and entry.hidden)):
+        return set()
     # A hook's entry hides all of it, for want of knowing better.
     earlier = map(fieldpath.parse, entry.hidden if entry and not entry.hook else ())
     values = quoting.values_at(item.manifest if item else None, paths)

@@ -24,5 +24,7 @@ def notice(ref: ObjectRef, mark: str) -> Notice:
 
 
 def _mark(manifest: Manifest | None, key: str, value: str) -> str:
-    found = (part.get(key) or "" for part in (labels(manifest), annotations(manifest)))
-    return f"{key}: {value}" if value.lower() in map(str.lower, found) else ""
+    for part in (labels(manifest), annotations(manifest)):
+        if key in part and (part[key] or "").lower() == value.lower():
+            return f"{key}: {value}"
+    return ""

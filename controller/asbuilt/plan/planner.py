@@ -28,6 +28,7 @@ from asbuilt.plan.deployer import Tool
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.limited import Start
+from asbuilt.plan.read_ahead import ReadAhead
 from asbuilt.plan.revisions import ChartRevisions
 from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Step
@@ -39,12 +40,19 @@ __all__ = ["PlanOptions", "Planned", "make_plan", "plan_destroy"]
 
 
 def make_plan(
-    cluster: Cluster, stack: StackId, renderer: Renderable, options: PlanOptions | None = None
+    cluster: Cluster,
+    stack: StackId,
+    renderer: Renderable,
+    options: PlanOptions | None = None,
+    ahead: ReadAhead | None = None,
 ) -> Planned:
     """Render errors are raised. What the server rejects is in `plan.errors`."""
     options = options or PlanOptions()
     is_limited = options.access.limited
-    start = (limited.start if is_limited else _start)(cluster, stack, renderer, options)
+    if is_limited:
+        start = limited.start(cluster, stack, renderer, options)
+    else:
+        start = _start(cluster, stack, renderer, options, ahead)
     options, renderer, record, base, live = start
     key = record.key if record.version else None
     stepper = Stepper(cluster, record, options, live)
@@ -93,6 +101,8 @@ def make_plan(
     skipped = [ref for c in desired.components for ref in c.skipped if ref in record.entries]
     staying |= {ref: record.entries[ref].uid for ref in skipped}
     leaving = {name: Reason.REMOVED for name in record.components if name not in works}
+    if ahead:
+        options = replace(options, cluster_name=ahead.cluster_name)
     planned = assemble_plan(
         cluster, record, options, stepper.secrecy, staying, leaving,
         works, list(_situations(stepper, works, steps, record)), live if is_limited else None,
@@ -125,9 +135,17 @@ def make_plan(
     )
 
 
-def _start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptions) -> Start:
-    rules, live = options.rules, LiveObjects(cluster)
-    stored = None if rules and rules.tool is not Tool.OTHER else store.load(cluster, stack)
+def _start(
+    cluster: Cluster,
+    stack: StackId,
+    head: Renderable,
+    options: PlanOptions,
+    ahead: ReadAhead | None,
+) -> Start:
+    rules, live = options.rules, ahead.live if ahead else LiveObjects(cluster)
+    stored = None
+    if not rules or rules.tool is Tool.OTHER:
+        stored = ahead.record if ahead else store.load(cluster, stack)
     if rules and not stored:
         base = _baseline(options, {}, None, lambda *_: 1)
         record = tool_renders.as_record(stack, base or Desired(()), rules)

@@ -46,7 +46,7 @@ class Prerequisites:
         self._desired, self._changes = desired, changes
         self._absent: dict[str, bool] = {}
 
-    def missing(self, intent: Intent, *, after_new_component: bool) -> str:
+    def missing(self, intent: Intent, *, exists: bool, after_new_component: bool) -> str:
         """Why a dry run is pointless, if it is. Raises ApiError for what can be checked anyway."""
         ref, manifest = intent.item.ref, intent.item.manifest
         if not self._cluster.discovery.resource(ref.type, version_of(manifest)):
@@ -56,7 +56,7 @@ class Prerequisites:
                 return f"{_NOT_YET}: the cluster does not serve its kind"
             if after_new_component and not ref.built_in:
                 return f"{_NOT_YET}: a component that it needs has to install its CRD"
-        elif ref.namespace and self._namespace_comes(ref.namespace, intent):
+        elif ref.namespace and not exists and self._namespace_comes(ref.namespace, intent):
             self._check_elsewhere(intent)
             return f"not checked in its own namespace yet: {ref.namespace} comes with this change"
         return ""

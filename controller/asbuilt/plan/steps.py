@@ -10,6 +10,7 @@ from asbuilt.core.fieldpath import MISSING, FieldPath
 from asbuilt.core.hashing import keyed_digest
 from asbuilt.core.live import live_digest
 from asbuilt.core.objects import (
+    CRD,
     HPA,
     SECRET,
     WORKLOADS,
@@ -116,6 +117,7 @@ class Stepper:
                 self._known[item.ref] = item, step
                 if not (step.settled or step.passive or step.error):
                     open_steps.append(step)
+        open_steps.sort(key=lambda step: step.ref.type != CRD)  # they take the server longest
         for step in parallel.each(self._from_server, open_steps):
             self._known[step.ref] = self._known[step.ref][0], step
         return {item.ref: self._known[item.ref][1] for item, _ in work}
@@ -232,8 +234,9 @@ class Stepper:
             item.ref.type, version_of(item.manifest)
         ):
             return estimates.estimate(intent, live)
+        exists = live is not None and item.ref not in self.live.unread
         try:
-            if why := self._prerequisites.missing(intent, after_new_component=new):
+            if why := self._prerequisites.missing(intent, exists=exists, after_new_component=new):
                 return estimate(intent, live, why)
             return preview(self._cluster, intent, live)
         except ApiError as error:

@@ -1,7 +1,6 @@
 """What no single object's dry run shows: its pods, and how it gets on with the plan's others."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 
 from asbuilt.core import parallel
 from asbuilt.core.errors import Notice, Problem
@@ -17,9 +16,9 @@ from asbuilt.core.objects import (
     dig,
 )
 from asbuilt.kube.cluster import Cluster
-from asbuilt.kube.errors import ApiError
 from asbuilt.plan import admission, collisions, definitions, fates, pods, quotas, room
 from asbuilt.plan.admission import Subject, Verdict
+from asbuilt.plan.listings import Listings
 from asbuilt.plan.model import Action, Fate, WorkloadChange
 from asbuilt.plan.objects import Step
 from asbuilt.plan.rule_changes import LIMIT_RANGE, QUOTA, RuleChanges
@@ -35,9 +34,19 @@ def check(
     workloads: Iterable[WorkloadChange],
     hooks: Sequence[DesiredObject],
     secrets: Iterable[str],
+    listings: Listings,
 ) -> list[Finding]:
     """`hooks` are those that will run. A plan that changes nothing costs no request here."""
-    return _Check(cluster, steps, workloads, hooks, list(secrets)).findings()
+    return _Check(cluster, steps, workloads, hooks, list(secrets), listings).findings()
+
+
+def read_quotas(steps: Iterable[Step], listings: Listings) -> None:
+    """Those that `check` is sure to want."""
+    parallel.each(lambda name: listings.of(QUOTA, name), sorted(_written_in(steps)))
+
+
+def _written_in(steps: Iterable[Step]) -> set[str]:
+    return {s.ref.namespace for s in steps if s.change and s.action is not Action.ADOPT} - {""}
 
 
 class _Check:
@@ -48,11 +57,12 @@ class _Check:
         workloads: Iterable[WorkloadChange],
         hooks: Sequence[DesiredObject],
         secrets: Sequence[str],
+        listings: Listings,
     ) -> None:
         self._cluster, self._steps, self._hooks, self._secrets = cluster, steps, hooks, secrets
         self._impact = {each.ref: each for each in workloads}
         self._rules = RuleChanges(steps.values(), (hook.ref for hook in hooks))
-        self._listed = cache(self._list)
+        self._listed = listings.of
 
     def findings(self) -> list[Finding]:
         changing = [step for step in self._steps.values() if step.change]
@@ -63,8 +73,7 @@ class _Check:
         subjects += (Subject(h, h.manifest, new=True) for h in self._hooks if h.ref.type == JOB)
         subjects = [s for s in subjects if pods.template_of(s.manifest)]
         subjects = [s for s in subjects if admission.is_wanted(s.manifest)]
-        namespaces = {each.ref.namespace for each in changing if each.action is not Action.ADOPT}
-        namespaces = (namespaces | {each.item.ref.namespace for each in subjects}) - {""}
+        namespaces = _written_in(changing) | {s.item.ref.namespace for s in subjects} - {""}
         parallel.each(lambda name: self._listed(QUOTA, name), sorted(namespaces))
 
         verdicts = list(zip(subjects, parallel.each(self._admit, subjects), strict=True))
@@ -145,14 +154,6 @@ class _Check:
         found = {ObjectRef.of(each): each for each in self._listed(kind, namespace) or ()}
         found |= {step.ref: step.preview.result for step in self._rules.of(kind, namespace)}
         return [found[ref] for ref in sorted(found)]
-
-    def _list(self, kind: Kind, namespace: str) -> list[Manifest] | None:
-        try:
-            return list(self._cluster.items(kind, namespace))
-        except ApiError as error:
-            if error.code != 403:
-                raise
-            return None
 
 
 def _subject(step: Step, change: WorkloadChange | None) -> Subject | None:

@@ -38,9 +38,12 @@ class Variation(NamedTuple):
     unordered: tuple[Unordered, ...]
 
 
+_NO_TWINS, _STEADY = Twins(), Variation((), (), (), (), ())
+
+
 def variation(manifest: Manifest, twins: Twins) -> Variation:
-    if twins == Twins():  # as for every plain manifest
-        return Variation((), (), (), (), ())
+    if twins == _NO_TWINS:  # as for every plain manifest
+        return _STEADY
     unstable = dict.fromkeys(_reached(manifest, twins.repeated))
     unordered = []
     if twins.steady and twins.traced:
@@ -70,6 +73,8 @@ def variation(manifest: Manifest, twins: Twins) -> Variation:
 
 def names_a_secret(manifest: Manifest, twins: Twins) -> bool:
     """A name that is random too is replaced by one that is neither."""
+    if not twins.masked:
+        return False
     own, masked, repeated = (
         [(each or manifest)["metadata"].get(key) for key in _IDENTITY]
         for each in (manifest, twins.masked, twins.repeated)

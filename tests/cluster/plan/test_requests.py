@@ -1,8 +1,12 @@
 """What a plan asks of the server, and the rights that it needs."""
 
+import json
+
 import pytest
 
 from asbuilt.core.objects import Kind
+from asbuilt.kube.transport import Transport
+from asbuilt.report.document import document
 from tests.support import manifests as m
 from tests.support.manifests import edited
 from tests.support.objects import unique
@@ -63,6 +67,36 @@ def test_unchanged_objects_cost_no_request_of_their_own(stack, audit):
     stack.edit(settings[0], {"data": {"mode": "wild"}})
     stack.write(*settings[:-1], m.config_map("c9", mode="wild"), *others)
     assert asked_about() == {"c0", "c9"}
+
+
+def test_a_command_reads_a_large_stack_ahead_and_only_once(stack, asbuilt, audit):
+    settings = [m.config_map(f"c{number}") for number in range(120)]
+    stack.write(*settings)
+    asbuilt("apply", *stack.arguments, "--yes", code=0)
+    stack.edit(settings[0], {"data": {"mode": "wild"}})
+    stack.write(*settings[:-1], m.config_map("c119", mode="wild"))
+    with audit() as requests:
+        shown = json.loads(asbuilt("diff", *stack.arguments, "-o", "json", code=1).out)
+    assert shown == json.loads(json.dumps(document(stack.plan())))
+    assert {each["name"] for each in shown["objects"]} == {"c0", "c119"}
+    reads = [r.uri for r in requests if r.namespace == stack.namespace and not r.dry_run]
+    assert len(reads) == len(set(reads))
+    assert sum("/configmaps" in uri for uri in reads) == 1
+
+
+@pytest.mark.parametrize(("disabled", "encoding"), [(False, "gzip"), (True, None)])
+def test_large_answers_are_compressed_unless_the_kubeconfig_says_no(
+    stack, sandbox, tmp_path, disabled, encoding
+):
+    stack.put(m.config_map(large="x" * 200_000))
+    config = json.loads(sandbox.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["disable-compression"] = disabled
+    (tmp_path / "config").write_text(json.dumps(config))
+    transport = Transport.configured(str(tmp_path / "config"), None)
+    path = f"/api/v1/namespaces/{stack.namespace}/configmaps"
+    answer = transport.send("GET", path, transport.identity, headers={}, timeout=60)
+    assert answer.headers.get("Content-Encoding") == encoding
+    assert b"x" * 200_000 in answer.data
 
 
 def test_a_changed_definition_has_its_objects_checked_again(stack, group, eventually):

@@ -5,9 +5,10 @@ from functools import cache
 
 from asbuilt.core.access import AccessLevel
 from asbuilt.core.errors import Notice
-from asbuilt.core.objects import NAMESPACE, Kind, Manifest, ObjectRef
+from asbuilt.core.objects import NAMESPACE, Manifest, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
+from asbuilt.plan.listings import Listings
 from asbuilt.plan.model import Action, Plan
 from asbuilt.plan.objects import Removal, Step
 from asbuilt.plan.risks import budgets, downtime, privileges, rights, services
@@ -16,18 +17,13 @@ from asbuilt.plan.risks.population import Population
 
 
 def find_risks(
-    cluster: Cluster, plan: Plan, steps: Mapping[ObjectRef, Step], removals: Sequence[Removal]
+    cluster: Cluster,
+    plan: Plan,
+    steps: Mapping[ObjectRef, Step],
+    removals: Sequence[Removal],
+    listings: Listings,
 ) -> Iterator[Notice]:
     """An ordinary rollout costs no request. What may not be read is said to be unchecked."""
-
-    @cache
-    def listed(kind: Kind, namespace: str) -> list[Manifest] | None:
-        try:
-            return list(cluster.items(kind, namespace))
-        except ApiError as error:
-            if error.code != 403:
-                raise
-            return None
 
     @cache
     def role(ref: ObjectRef) -> Manifest | None:
@@ -47,7 +43,9 @@ def find_risks(
     for namespace in sorted(namespaces - {""}):
         if ObjectRef(*NAMESPACE, "", namespace) not in deleted:
             offline = plan.access is AccessLevel.OFFLINE
-            pods = Population(namespace, steps, removals, plan.workloads, listed, offline=offline)
+            pods = Population(
+                namespace, steps, removals, plan.workloads, listings.of, offline=offline
+            )
             yield from services.without_pods(pods)
             yield from budgets.that_cannot_hold(pods, down)
     # These quote values, so they go by the plan's own, in which secrets are hidden.

@@ -171,11 +171,14 @@ class Population:
     def _makers(self) -> Iterator[Maker]:
         sides = [(ref, step.live, _after(step)) for ref, step in self._steps.items()]
         for ref, live, target in (*sides, *((r, live, None) for r, live in self._deleted.items())):
-            before, after = pod_labels(live), pod_labels(target)
+            before = pod_labels(live)
+            after = before if target is live else pod_labels(target)
             if change := self._changes.get(ref):
                 if before is None and after is None and target is None:  # an operator's resource
                     before = {}
                 sizes = change.size_before, change.size_after
+            elif before is None and after is None:
+                continue
             else:
                 sizes = _size(live), _size(target)
             if before is not None or after is not None:
