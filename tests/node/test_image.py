@@ -1,5 +1,6 @@
 """The image's programs, run as OpenShift would: with an unknown UID, and only /tmp to write in."""
 
+import hashlib
 import shutil
 
 import pytest
@@ -51,6 +52,19 @@ def test_an_unknown_user_can_write_only_temporary_files(inside):
     assert str(UID) not in inside("cat /etc/passwd")
     assert inside("id -u") == str(UID)
     assert inside("find / -xdev -writable ! -type l ! -path '/dev/*' 2>/dev/null || true") == "/tmp"
+
+
+def test_it_holds_the_source_as_it_is_now(inside):
+    script = """
+        cd /opt/asbuilt/lib/python*/site-packages/asbuilt
+        find . -type f ! -name '*.pyc' -exec sha256sum {} +
+    """
+    source = image.ROOT / "controller" / "asbuilt"
+    files = [file for file in source.rglob("*") if file.is_file() and file.suffix != ".pyc"]
+    assert set(inside(script).splitlines()) == {
+        f"{hashlib.sha256(file.read_bytes()).hexdigest()}  ./{file.relative_to(source)}"
+        for file in files
+    }
 
 
 def test_every_module_is_compiled(inside):
