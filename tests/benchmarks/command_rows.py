@@ -29,6 +29,7 @@ def kubectl_diff(bench):
 
 
 def asbuilt_diff(copy, *flags):
+    copy.edit("proposed")
     run = copy.diff(*flags)
     assert image("proposed") in run.out, run.out[:2000]
     return run
@@ -41,17 +42,26 @@ def check_plan(copy):
 
 
 def diff(bench):
-    """`diff` and `diff --full` against `kubectl diff --server-side`"""
+    """`diff`, with and without its cache, and `diff --full` against `kubectl diff`"""
     ours, _ = bench.edited("asbuilt"), bench.edited("kubectl")
     assert check_plan(ours) == json.loads(ours.diff("-o", "json", "--full").out)
+
+    def cold(_):
+        bench.empty_cache()
+        return asbuilt_diff(ours)
+
     times = alternate(
         bench.runs,
-        asbuilt=lambda _: asbuilt_diff(ours),
+        warm=lambda _: asbuilt_diff(ours),
+        cold=cold,
         full=lambda _: asbuilt_diff(ours, "--full"),
         kubectl=lambda _: kubectl_diff(bench),
     )
-    yield faster("`diff`, against `kubectl diff`", times["asbuilt"], times["kubectl"], 10)
-    yield faster("`diff --full`, against `kubectl diff`", times["full"], times["kubectl"], 3)
+    assert times["warm"].out == times["cold"].out == times["full"].out
+    theirs = bench.kubectl_diff = times["kubectl"]
+    yield faster("`diff`, against `kubectl diff`", times["warm"], theirs, 25)
+    yield faster("The same with an empty cache", times["cold"], theirs)
+    yield faster("`diff --full`, against `kubectl diff`", times["full"], theirs, 3)
 
 
 def requests(bench):
@@ -66,36 +76,38 @@ def requests(bench):
     pages = sum(request.verb == "list" for request in mine)
     others = len(mine) - pages
     title = "API requests for `diff`, apart from list pages"
-    yield at_most(title, f"{others} and {pages} pages", str(len(theirs)), others, 49)
+    yield at_most(title, f"{others} and {pages} pages", f"{len(theirs):,}", others, 49)
+
+
+def first_apply(bench):
+    """the first apply against kubectl's"""
+    tools = "asbuilt", "kubectl"
+    _check_alike(bench, [bench.applied(tool) for tool in tools])
+    times = (bench.first_applies[tool, bench.apps] for tool in tools)
+    yield faster("First `apply`, against kubectl's", *times, 1)
 
 
 def apply(bench):
     """`apply --no-wait` against `kubectl apply --server-side` and `helm upgrade`"""
     copies = {tool: bench.applied(tool) for tool in ("asbuilt", "kubectl", "helm")}
 
-    def change(copy, number):
-        copy.edit(f"v{number}")
+    def change(tool, number):
+        (copy := copies[tool]).edit(f"v{number}")
         run = copy.apply()
         assert live_image(bench.cluster, copy.namespace) == image(f"v{number}")
         return run
 
-    times = alternate(bench.runs, **{tool: partial(change, copy) for tool, copy in copies.items()})
+    def cold(number):
+        bench.empty_cache()
+        return change("asbuilt", f"{number}-cold")
+
+    times = alternate(bench.runs, cold=cold)
+    times |= alternate(bench.runs, **{t: partial(change, t) for t in ("asbuilt", "kubectl")})
+    times |= alternate(1, helm=lambda _: change("helm", bench.runs - 1))
     _check_alike(bench, copies.values())
-    yield faster("`apply`, against `kubectl apply`", times["asbuilt"], times["kubectl"], 4)
+    yield faster("`apply`, against `kubectl apply`", times["asbuilt"], times["kubectl"], 10)
+    yield faster("The same with an empty cache", times["cold"], times["kubectl"])
     yield faster("`apply`, against `helm upgrade`", times["asbuilt"], times["helm"], 10)
-
-
-def first_apply(bench):
-    """the first apply against kubectl's"""
-    copies = []
-
-    def install(tool, _):
-        copies.append(Copy(bench, tool, bench.apps))
-        return copies[-1].apply()
-
-    times = alternate(bench.runs, **{t: partial(install, t) for t in ("asbuilt", "kubectl")})
-    _check_alike(bench, copies)
-    yield faster("First `apply`, against kubectl's", times["asbuilt"], times["kubectl"], 1)
 
 
 def scale(bench):
@@ -124,7 +136,7 @@ def imports(bench):
 
 def corpus(bench):
     """`diff` of kube-prometheus, from $ASBUILT_CORPUS, against kubectl's"""
-    title = "`diff` of kube-prometheus, against `kubectl diff`"
+    title = "`diff` of kube-prometheus with an empty cache, against `kubectl diff`"
     if not (root := os.environ.get("ASBUILT_CORPUS")):
         yield Result(title, "", "", "not run: ASBUILT_CORPUS is not set")
         return
@@ -133,14 +145,15 @@ def corpus(bench):
     timed(ASBUILT, "apply", before, "--yes", "--no-wait", *stack)
     # Its objects have fixed names, so both tools look at the ones that asbuilt applied.
     theirs = "kubectl", "diff", "--server-side", "--force-conflicts", "--recursive", "-f", after
-    times = alternate(
-        bench.runs,
-        asbuilt=lambda _: timed(ASBUILT, "diff", after, *stack, code=1),
-        kubectl=lambda _: timed(*theirs, code=1),
-    )
+
+    def ours(_):
+        bench.empty_cache()  # nearly all of its files are new
+        return timed(ASBUILT, "diff", after, *stack, code=1)
+
+    times = alternate(bench.runs, asbuilt=ours, kubectl=lambda _: timed(*theirs, code=1))
     mine = changed_by_asbuilt(timed(ASBUILT, "diff", after, "-o", "json", *stack, code=1))
     assert not (disputed := mine ^ changed_by_kubectl(times["kubectl"])), disputed
-    yield faster(title, times["asbuilt"], times["kubectl"])
+    yield faster(title, times["asbuilt"], times["kubectl"], 3)
 
 
 def _check_alike(bench, copies):

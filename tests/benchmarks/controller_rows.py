@@ -140,7 +140,7 @@ def _one_large_stack(bench):
 
 def webhook(bench):
     """from a webhook to the posted comment, against `kubectl diff`"""
-    bench.edited("kubectl")
+    theirs = bench.kubectl_diff or alternate(bench.runs, k=lambda _: kubectl_diff(bench))["k"]
     # With so long an interval, only the webhook can bring the news.
     with _one_large_stack(bench).running(["apps"], "24h") as controller:
         repository = controller.repository
@@ -165,9 +165,9 @@ def webhook(bench):
             pull.close()
             return Run(seconds, 0, body, "")
 
-        times = alternate(bench.runs, webhook=comment, kubectl=lambda _: kubectl_diff(bench))
+        times = alternate(bench.runs, webhook=comment)
     title = "From the webhook to the comment, against `kubectl diff`"
-    yield faster(title, times["webhook"], times["kubectl"], 15)
+    yield faster(title, times["webhook"], theirs, 15)
 
 
 def idle(bench):

@@ -57,8 +57,7 @@ def expand(bench):
             assert charts.pulled == [CHANGED], charts.pulled
             return run
 
-        times = alternate(
-            bench.runs, asbuilt=ours, helm=lambda _: timed("sh", "-ec", "\n".join(commands))
-        )
+        times = alternate(bench.runs, asbuilt=ours)
+        times |= alternate(1, helm=lambda _: timed("sh", "-ec", "\n".join(commands)))
     title = f"`diff --expand --base` of {RELEASES} HelmReleases, against `helm template`"
     yield faster(title, times["asbuilt"], times["helm"], 10)

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -42,16 +43,23 @@ def timed(*command, code=0):
     """Runs a program from start to exit, and insists on its status."""
     words = [str(word) for word in command]
     with tempfile.NamedTemporaryFile("r") as report:
-        done = subprocess.run(
+        with subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _STOPWATCH, report.name, *words],
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-        )
-        output = done.stdout[-2000:] + done.stderr[-2000:]
+            process_group=0,
+        ) as done:
+            try:
+                out, err = done.communicate()
+            finally:
+                if done.poll() is None:  # the row was given up, and must not slow the next
+                    os.killpg(done.pid, signal.SIGKILL)
+        output = out[-2000:] + err[-2000:]
         assert done.returncode == code, f"{' '.join(words)} gave {done.returncode}:\n{output}"
         seconds, kilobytes = map(float, report.read().split())
-    return Run(seconds, kilobytes * 1024 / 1e6, done.stdout, done.stderr)
+    return Run(seconds, kilobytes * 1024 / 1e6, out, err)
 
 
 def alternate(runs, **contenders):

@@ -3,27 +3,30 @@
 import argparse
 import compileall
 import shlex
+import signal
+import time
 import traceback
 from pathlib import Path
 
 import asbuilt
-from asbuilt.core.errors import AsbuiltError
 from asbuilt.sandbox.sandbox import Sandbox
-from tests.benchmarks import command_rows, controller_rows, expand_rows
+from tests.benchmarks import command_rows, controller_rows, distant_rows, expand_rows
 from tests.benchmarks.harness import Result, finish, say, timed
 from tests.benchmarks.workload import Bench
 
-# Nothing is deleted, so those that fill the cluster come late. The corpus breaks discovery.
+# Rows with a cluster of their own come first, while the shared one is empty and quiet. In that,
+# nothing is deleted, so those that fill the cluster come late. The corpus breaks discovery.
 ROWS = {
     "imports": command_rows.imports,
+    "first-apply": command_rows.first_apply,
     "diff": command_rows.diff,
     "requests": command_rows.requests,
+    "distant": distant_rows.distant,
     "apply": command_rows.apply,
     "expand": expand_rows.expand,
     "webhook": controller_rows.webhook,
     "idle": controller_rows.idle,
     "stacks": controller_rows.stacks,
-    "first-apply": command_rows.first_apply,
     "scale": command_rows.scale,
     "corpus": command_rows.corpus,
 }
@@ -46,7 +49,8 @@ def parse():
     parser.add_argument("--apps", type=positive, default=500, help="of four objects each (500)")
     parser.add_argument("--stacks", type=positive, default=1000, help="for the row `stacks` (1000)")
     parser.add_argument("--runs", type=positive, default=3, help="for each median (3)")
-    parser.add_argument("--idle", type=positive, default=30, help="seconds to observe (30)")
+    parser.add_argument("--idle", type=positive, default=15, help="seconds to observe (15)")
+    parser.add_argument("--limit", type=positive, default=900, help="seconds for each row (900)")
     parser.add_argument("--hold", action="store_true", help="keep the sandbox up, for profiling")
     options = parser.parse_intermixed_args()
     if unknown := set(options.rows) - ROWS.keys():
@@ -63,16 +67,16 @@ def main():
     compileall.compile_dir(Path(asbuilt.__file__).parent, quiet=1)  # as an install does
     with Sandbox(audit=not AUDITED.isdisjoint(names)) as sandbox:
         bench = Bench(sandbox, options.apps, options.stacks, options.runs, options.idle)
-        for name in names:
-            say(name)
-            try:
-                for result in ROWS[name](bench):
-                    results.append(result)
-                    say(f"  {result.title}: {result.figure or result.first}")
-            except (AssertionError, AsbuiltError):  # the other rows are still worth having
-                traceback.print_exc()
-                results.append(Result(name, "", "", "failed its checks", met=False))
         note = f"{4 * options.apps:,} objects, medians of {options.runs}; {versions()}."
+        for name in names:
+            try:
+                measure(name, bench, options.limit, results)
+            except Exception:  # the other rows are still worth having
+                traceback.print_exc()
+                results.append(Result(name, "", "", "failed", met=False))
+            except KeyboardInterrupt:
+                results.append(Result(name, "", "", "interrupted", met=False))
+                break
         try:
             finish(results, ("asbuilt", "Against"), note)
         finally:
@@ -80,6 +84,27 @@ def main():
                 command = bench.edited("asbuilt").diff_command("--kubeconfig", sandbox.kubeconfig)
                 say(f"\n{shlex.join(map(str, command))}\n\nPress Enter to stop the sandbox.")
                 input()
+
+
+class TookTooLongError(Exception):
+    """No OSError, as TimeoutError is, which a client would take for a reason to try again."""
+
+
+def measure(name, bench, limit, results):
+    def give_up(*_):
+        raise TookTooLongError(f"the row {name} took more than {limit} s; see --limit")
+
+    say(name)
+    began = time.monotonic()
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(limit)
+    try:
+        for result in ROWS[name](bench):
+            results.append(result)
+            say(f"  {result.title}: {result.figure or result.first}")
+    finally:
+        signal.alarm(0)
+        say(f"  the row took {time.monotonic() - began:.0f} s")
 
 
 def versions():

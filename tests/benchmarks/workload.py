@@ -1,6 +1,7 @@
 """The objects that are measured, and a copy of them for each tool."""
 
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,9 +107,12 @@ class Copy:
             (self._chart / "Chart.yaml").write_text("apiVersion: v2\nname: apps\nversion: 1.0.0\n")
         for number in range(apps):
             (self.folder / f"app-{number}.yaml").write_text(app(f"app-{number}"))
+        self.edits = 0
 
     def edit(self, tag):
-        (self.folder / f"{CHANGED}.yaml").write_text(app(CHANGED, tag))
+        """The file is a new one each time, which no cache can know."""
+        self.edits += 1
+        (self.folder / f"{CHANGED}.yaml").write_text(f"{app(CHANGED, tag)}# edit {self.edits}\n")
 
     def apply(self):
         command = {
@@ -159,7 +163,8 @@ class Bench:
 
     def __post_init__(self):
         self.cluster = self.sandbox.control_plane.connect()
-        self.copies = {}
+        self.copies, self.first_applies = {}, {}
+        self.kubectl_diff = None  # its median, which several rows compare with
         # No tool gets the user's settings, or a warm cache from an earlier run.
         for name in [name for name in os.environ if name.startswith(("XDG_", "KUBE", "HELM_"))]:
             del os.environ[name]
@@ -168,13 +173,16 @@ class Bench:
         os.environ["PATH"] = f"{self.sandbox.tools}{os.pathsep}{os.environ['PATH']}"
         os.environ["no_proxy"] = "127.0.0.1"
 
+    def empty_cache(self):
+        shutil.rmtree(self.sandbox.processes.folder / ".cache" / "asbuilt" / "parsed", True)
+
     def applied(self, tool, apps=None):
         """That tool's copy, which the rows share."""
         key = tool, apps or self.apps
         if key not in self.copies:
             say(f"  {tool} applies {4 * key[1]:,} objects")
-            self.copies[key] = Copy(self, *key)
-            self.copies[key].apply()
+            copy = Copy(self, *key)
+            self.first_applies[key], self.copies[key] = copy.apply(), copy
         return self.copies[key]
 
     def edited(self, tool, apps=None):
