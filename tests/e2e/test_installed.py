@@ -54,6 +54,8 @@ def test_diff_apply_and_run(installed, cluster, namespace, repository, bot, back
     assert (
         "6 instances start" in run(installed, "diff", shop, "-n", namespace, cwd=shop, code=1).out
     )
+    html = run(installed, "diff", shop, "-n", namespace, "-o", "html", cwd=shop, code=1).out
+    assert "<h1>6 instances start</h1>" in html  # it is made of every template, style and script
     run(installed, "apply", shop, "-n", namespace, "--yes", cwd=shop, code=0)
     run(installed, "diff", shop, "-n", namespace, cwd=shop, code=0)
 

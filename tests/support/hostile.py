@@ -31,7 +31,7 @@ TEXTS = [
 LEVEL = "spec.template.spec.containers[name=web].env[name=LOG_LEVEL].value"
 
 
-def comment_with(text):
+def sections_with(text):
     drifted = (FieldChange(text, text, [text], drift=True, manager=text),)
     because = (text, f"Secret {text} changes", LEVEL)
     planned = plan(
@@ -54,6 +54,10 @@ def comment_with(text):
     section = Section(SHOP, planned, errors, COMMIT, text)
     twin = replace(planned, stack=StackId("shop", "twin"), cluster=text, errors=(), waits=text)
     waits = (Obstacle(text, text),)
-    body = comment([section, Section(twin.stack, twin, obstacles=waits, remark=text)], "prod")
+    return [section, Section(twin.stack, twin, obstacles=waits, remark=text)]
+
+
+def comment_with(text):
+    body = comment(sections_with(text), "prod")
     outcome = Outcome(SHOP, Stage.FAILED, COMMIT, (text,), approver=text, plan=(text,))
     return with_outcome(body, outcome, "prod")

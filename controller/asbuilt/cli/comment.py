@@ -111,6 +111,10 @@ def comment(
     set_values: SetValues = None,
     set_strings: SetStrings = None,
     release_name: ReleaseName = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also save the page of `-o html`."),
+    ] = None,
 ) -> None:
     """Plan a pull request's merge, and post or edit its comment and status. For CI jobs."""
     from asbuilt.cli import comment_output
@@ -132,6 +136,8 @@ def comment(
             "--out saves a plan for `apply`, and a pull request's is never applied; use "
             "`diff --out` after the merge, or `-o json` to keep this one"
         )
+    if html and not html.parent.is_dir():
+        raise InputError(f"--html cannot write {html}; create the folder {html.parent} first")
     hosts = {*host_list(allow_host), *(u.authority for _, to in mirrors if (u := split_url(to)))}
     kind = ForgeKind(forge) if forge else None
     job = find_job(os.environ, JobFlags(kind, "".join(urls[:1]), pull_request, token_file, api_url))
@@ -183,6 +189,8 @@ def comment(
         return
     blank = Plan(named, own, posted.pull.head, access=access)
     comment_output.show(posted, output, blank, expanded=expand)
+    if html:
+        comment_output.save_page(posted, blank, html)
     comment_output.conclude(posted, job)
 
 

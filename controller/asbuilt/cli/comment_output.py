@@ -1,7 +1,8 @@
-"""What `comment` leaves in the job: the log, the summary and the exit status."""
+"""What `comment` leaves in the job: the log, the page, the summary and the exit status."""
 
 import json
 import sys
+from pathlib import Path
 
 from asbuilt.cli import diff
 from asbuilt.cli.diff import View
@@ -14,6 +15,7 @@ from asbuilt.plan.model import Plan
 from asbuilt.report import text
 from asbuilt.report.document import VERSION
 from asbuilt.report.escape import visible
+from asbuilt.report.section import Section
 from asbuilt.review.job_comment import Posted
 
 
@@ -26,6 +28,10 @@ def show(posted: Posted, view: View, blank: Plan, *, expanded: bool) -> None:
     plans = _plans(posted)
     if view is View.MARKDOWN:
         print(posted.body, end="")
+    elif view is View.HTML:
+        from asbuilt.cli import page
+
+        page.show(_page(posted, blank))
     elif posted.plan.sections and not plans:
         return  # it could not be planned, which must not read as no changes
     elif expanded and view in (View.JSON, View.YAML):
@@ -36,6 +42,15 @@ def show(posted: Posted, view: View, blank: Plan, *, expanded: bool) -> None:
     elif plans:
         text.show_all(plans)
     sys.stdout.flush()
+
+
+def save_page(posted: Posted, blank: Plan, file: Path) -> None:
+    try:
+        file.write_bytes(_page(posted, blank))
+    except OSError as error:
+        raise InputError(
+            f"the plan was made and sent, but --html cannot write {file}: {error.strerror}"
+        ) from None
 
 
 def conclude(posted: Posted, job: CiJob) -> None:
@@ -62,6 +77,17 @@ def conclude(posted: Posted, job: CiJob) -> None:
 def _why(refusal: ForgeRefusedError, posted: Posted, job: CiJob) -> str:
     expected = posted.pull.fork and refusal.code == 403
     return "a fork's token can only read" if expected else job.explain(refusal)
+
+
+def _page(posted: Posted, blank: Plan) -> bytes:
+    from asbuilt.cli import page
+
+    pull, plan = posted.pull, posted.plan
+    sections = plan.sections or [Section(blank.stack, blank, head=pull.head, base=pull.base)]
+    footnote = f"Pull request {pull.number}"
+    footnote += "." if plan.sections else f": {plan.conclusion.words}."
+    left_out = [f"The effect is {plan.left_out}."] if plan.left_out else []
+    return page.html(sections, blank.cluster, footnote, left_out)
 
 
 def _plans(posted: Posted) -> list[Plan]:

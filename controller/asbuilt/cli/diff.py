@@ -61,6 +61,7 @@ class View(StrEnum):
     MARKDOWN = "markdown"
     JSON = "json"
     YAML = "yaml"
+    HTML = "html"
 
 
 def diff(
@@ -204,6 +205,11 @@ def show(plan: "Plan", view: View = View.TEXT) -> None:
         from asbuilt.report import markdown
 
         print(markdown.comment([markdown.Section(plan.stack, plan)], plan.cluster))
+    elif view is View.HTML:
+        from asbuilt.cli import page
+        from asbuilt.report.section import Section
+
+        page.show(page.html([Section(plan.stack, plan)], plan.cluster))
     else:
         import json
 

@@ -162,8 +162,15 @@ def show_all(plans: Sequence["Plan"], expansion: "Expansion", view: str, blank: 
         print(json.dumps(value, indent=2) if view == "json" else dump(value).rstrip("\n"))
         return
     shown = [plan for plan in plans if not plan.empty or plan.warnings]
+    sections = [markdown.Section(plan.stack, plan) for plan in shown or [blank]]
+    if view == "html":
+        from asbuilt.cli import page
+
+        left_out: list[str] = []
+        note_elsewhere(expansion, left_out.append)
+        page.show(page.html(sections, blank.cluster, f"{tally(expansion, 'planned')}.", left_out))
+        return
     if view == "markdown":
-        sections = [markdown.Section(plan.stack, plan) for plan in shown or [blank]]
         print(markdown.comment(sections, blank.cluster))
         print(f"{tally(expansion, 'planned')}.")
         return

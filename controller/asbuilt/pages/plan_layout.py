@@ -35,7 +35,7 @@ class PlanLayout:
         self._numbers = {each.stack: str(at) for at, each in enumerate(report.stacks)}
         self.cards = list(self._cards(report))
         self.open = len(self.cards) <= _MOST_OPEN_DIFFS
-        self.actions = Counter(str(d.change.action) for d in report.diffs for _ in d.subjects)
+        self.actions = sorted({str(diff.change.action) for diff in report.diffs})
         self._anchors = {each: card.anchor for card in self.cards for each in card.diff.subjects}
 
     def anchor(self, *names: str) -> str:

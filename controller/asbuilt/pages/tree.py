@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from asbuilt.report.escape import visible
 from asbuilt.report.model import Level, Stack, StackSummary
 
 
@@ -20,7 +21,9 @@ def tree(stacks: Sequence[StackSummary]) -> list[Node]:
     clusters = _grouped(stacks, lambda each: each.stack.cluster)
     if len(clusters) == 1:
         return _namespaces(stacks)
-    return _sorted([_branch(name, f"@{name}", _namespaces(of)) for name, of in clusters.items()])
+    return _sorted(
+        [_branch(name, _on("", of[0]), _namespaces(of)) for name, of in clusters.items()]
+    )
 
 
 def key(summary: StackSummary) -> str:
@@ -48,7 +51,7 @@ def _branch(label: str, key: str, children: Sequence[Node]) -> Node:
 
 
 def _on(name: str, summary: StackSummary) -> str:
-    return f"{name}@{summary.stack.cluster}" if summary.stack.cluster else name
+    return visible(f"{name}@{summary.stack.cluster}" if summary.stack.cluster else name)
 
 
 def _sorted(nodes: list[Node]) -> list[Node]:

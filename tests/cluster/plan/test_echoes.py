@@ -81,7 +81,7 @@ def test_no_escape_reaches_the_terminal(stack, asbuilt, manifest):
     results = [asbuilt(command, *stack.arguments) for command in ("validate", "render")]
     results += [
         asbuilt("diff", *stack.arguments, "-o", view)
-        for view in ("text", "markdown", "json", "yaml")
+        for view in ("text", "markdown", "json", "yaml", "html")
     ]
     results.append(asbuilt("apply", *stack.arguments, "--yes"))
     for result in results:

@@ -35,7 +35,7 @@ def everything_shown(stack, asbuilt, tmp_path):
         arguments, named = (*stack.arguments, *options), ("--stack", "app", "-n", stack.namespace)
         results = [
             asbuilt("diff", *arguments, "-o", view, "--out", saved, code=code or 1)
-            for view in ("text", "markdown", "yaml", "json")
+            for view in ("text", "markdown", "yaml", "json", "html")
         ]
         results.append(asbuilt("apply", *arguments, "--yes", code=code))
         for command in ("status", "history"):

@@ -105,7 +105,7 @@ def test_what_a_change_does_to_a_workload(diff, base, head, expected):
     assert effects(plan) == [expected] * bool(expected)
 
 
-@pytest.mark.parametrize("view", ["text", "markdown", "json"])
+@pytest.mark.parametrize("view", ["text", "markdown", "json", "html"])
 def test_every_view_says_what_is_not_known(diff, view):
     shown = diff(listed(WEB), listed(updated(WEB)), "-o", view, code=1).out
     assert "pods, drift and autoscaled sizes are not known" in shown

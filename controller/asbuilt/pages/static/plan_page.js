@@ -1,11 +1,13 @@
 "use strict";
 // The address holds the whole view: #ANCHOR?stack=KEY&action=ACTION&q=WORDS.
 
-const MOST_TO_OPEN = 20; // diffs or rows; a filter that leaves no more unfolds them
+const MOST_TO_OPEN = 20; // a filter that leaves no more diffs than this opens them
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const number = (count) => count.toLocaleString("en");
+const counted = (items) => number(items.reduce((sum, each) => sum + Number(each.count ?? 1), 0));
+const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const show = (element, shown) => element.hidden === shown && (element.hidden = !shown);
 
@@ -21,6 +23,7 @@ const sections = all("main section").map((element) => {
   one("#contents").appendChild(made("li")).append(link);
   return { element, items, link };
 });
+const items = sections.flatMap((each) => each.items);
 
 function viewOf(hash) {
   const [, anchor, query] = hash.match(/^#?([^?]*)\??(.*)$/s);
@@ -29,59 +32,60 @@ function viewOf(hash) {
 
 function addressOf({ anchor, ...rest }) {
   const query = String(new URLSearchParams(Object.entries(rest).filter(([, value]) => value)));
-  return `#${anchor}${query && "?"}${query.replaceAll("%2F", "/")}`;
-}
-
-function textOf(item) {
-  return (item.text ??= item.element.textContent.toLowerCase());
+  const fragment = `${anchor}${query && "?"}${query.replaceAll("%2F", "/")}`;
+  return location.href.split("#")[0] + (fragment && `#${fragment}`);
 }
 
 function applyFilter({ stack = "", action = "", q = "" }) {
   const node = nodes.find((each) => each.dataset.key === stack);
   const picked = new Set(node?.dataset.picks?.split(" "));
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const active = Boolean(stack || action || words.length);
-  const matches = (item) =>
-    (!stack || !item.stacks || item.stacks.split(" ").some((number) => picked.has(number))) &&
-    (!action || !item.action || item.action === action) &&
-    words.every((word) => textOf(item).includes(word));
+  const isPicked = ({ stacks }) => !stack || !stacks || stacks.split(" ").some((each) => picked.has(each));
+  const hasWords = (item) =>
+    words.every((word) => (item.text ??= item.element.textContent.toLowerCase()).includes(word));
 
-  const hidden = new Map();
-  let left = 0;
-  for (const { element, items, link } of sections) {
-    const kept = [];
-    for (const item of items) {
-      const shown = matches(item);
-      show(item.element, shown);
-      if (shown) kept.push(item.element);
-      else if (item.grave) hidden.set(item.grave, (hidden.get(item.grave) ?? 0) + 1);
-    }
-    left += kept.length;
-    const [count, total] = [kept.length, items.length].map((each) => each.toLocaleString("en"));
-    one("h2 .count", element).textContent = count === total ? total : `${count} of ${total}`;
-    one(".count", link).textContent = count;
-    // The diffs keep their heading, or the button that emptied them would go too.
-    for (const each of [element, link]) show(each, kept.length > 0 || Boolean(action && items[0].action));
-    for (const fold of all(".rows > .more", element)) unfoldRows(fold, kept.length < items.length);
-    if (active && kept.length <= MOST_TO_OPEN) {
-      for (const each of kept) if (each.matches(".diff:not([data-long])")) each.open = true;
-    }
+  for (const each of all("main > .notice")) show(each, isPicked(each.dataset));
+  for (const item of items) {
+    item.found = isPicked(item) && hasWords(item);
+    show(item.element, item.found && (!action || !item.action || item.action === action));
   }
-
+  for (const each of sections) showSection(each);
   for (const each of nodes) each.ariaCurrent = each === node ? "true" : null;
-  for (const each of actions) each.ariaPressed = each.value === action;
+  for (const each of actions) {
+    each.ariaPressed = each.value === action;
+    one(".count", each).textContent = number(items.filter((it) => it.found && it.action === each.value).length);
+  }
   if (filter.value !== q) filter.value = q;
-  show(one("#filtered"), active);
+
   const terms = [stack && `in ${stack}`, words.length && `with “${q.trim()}”`, action && `diffs that ${action}`];
-  const said = stack && !node ? `This plan has no stack ${stack}` : `${left ? "Only" : "Nothing"} ${terms.filter(Boolean).join(", ")}`;
-  const grave = [...hidden].map(([noun, count]) => plural(count, noun)).join(", ");
-  one("#filtered div").replaceChildren(active ? `${said}. ` : "", made("strong", { textContent: grave && `Hidden: ${grave}.` }));
+  const said = terms.filter(Boolean).join(", ");
+  const any = items.some((each) => !each.element.hidden);
+  announce(said && (stack && !node ? `This plan has no stack ${stack}` : `${any ? "Only" : "Nothing"} ${said}`));
 }
 
-// While a list is filtered, its fold would count rows that are not there.
-function unfoldRows(fold, filtered) {
-  const summary = fold.firstElementChild;
-  if (summary.hidden !== filtered) fold.open = summary.hidden = filtered;
+function showSection({ element, items, link }) {
+  const kept = items.filter((each) => !each.element.hidden);
+  const filtered = kept.length < items.length;
+  const count = (filtered ? `${counted(kept)} of ` : "") + counted(items);
+  for (const each of [one("h2", element), link]) one(".count", each).textContent = count;
+  link.classList.toggle("quiet", kept.length === 0);
+  show(element, items.some((each) => each.found)); // so the button that hides every diff stays
+  for (const fold of all(".rows > .more", element)) {
+    const summary = fold.firstElementChild; // it would count rows that are not there
+    if (summary.hidden !== filtered) fold.open = summary.hidden = filtered;
+  }
+  if (filtered && kept.length <= MOST_TO_OPEN) {
+    for (const each of kept) if (each.action && !("long" in each)) each.element.open = true;
+  }
+}
+
+// A filter never hides an error, a risk or an unknown effect without saying so.
+function announce(said) {
+  const hidden = items.filter((each) => each.grave && each.element.hidden).map((each) => each.grave);
+  const counts = [...new Set(hidden)].map((noun) => plural(hidden.filter((each) => each === noun).length, noun));
+  const warning = made("strong", { textContent: hidden.length ? `Hidden: ${counts.join(", ")}.` : "" });
+  show(one("#filtered"), Boolean(said));
+  one("#filtered div").replaceChildren(said && `${said}. `, warning);
 }
 
 function reveal(anchor) {
