@@ -23,6 +23,14 @@ inputs:
   python:
     description: Python 3.11 or later.
     default: python3
+  artifact:
+    description: Whether to keep the whole plan, as a page, among the run's artifacts.
+    default: "true"
+
+outputs:
+  page:
+    description: The path of that page, or nothing if the job stopped before it had one.
+    value: ${{ steps.comment.outputs.page }}
 
 runs:
   using: composite
@@ -40,6 +48,7 @@ runs:
         fi
 
     - name: Comment
+      id: comment
       shell: bash
       env:
         ASBUILT_TOKEN: ${{ inputs.token }}
@@ -78,6 +87,17 @@ runs:
         resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
         echo "::stop-commands::$resume"
         status=0
-        "$asbuilt" comment ${options[@]+"${options[@]}"} -- "$INPUT_PATH" 2>&1 || status=$?
+        # A run's artifacts need different names, and this one is named after its file.
+        page=$RUNNER_TEMP/asbuilt-plan-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n').html
+        "$asbuilt" comment --html "$page" ${options[@]+"${options[@]}"} -- "$INPUT_PATH" 2>&1 || status=$?
         echo "::$resume::"
+        if [ -f "$page" ]; then echo "page=$page" >>"$GITHUB_OUTPUT"; fi
         exit "$status"
+
+    - name: Keep the page
+      if: ${{ !cancelled() && inputs.artifact == 'true' && steps.comment.outputs.page != '' }}
+      continue-on-error: true # a full store must not fail a plan that was posted
+      uses: actions/upload-artifact@v7
+      with:
+        path: ${{ steps.comment.outputs.page }}
+        archive: false

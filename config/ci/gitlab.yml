@@ -16,8 +16,13 @@
   rules:
     # A fork's pipeline runs the fork's own CI file, so it must never be given the token.
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+  artifacts:
+    when: always
+    expose_as: asbuilt plan
+    paths: [asbuilt-plan.html]
   script:
     - |
+      rm -f asbuilt-plan.html # a runner may keep the folder from an earlier job
       cd "$(mktemp -d)"
       python3 -m venv asbuilt
       asbuilt/bin/pip install --quiet "asbuilt[sandbox] @ ${ASBUILT_SOURCE:?set it to git+ and the URL of asbuilt}"
@@ -27,4 +32,4 @@
       set -f -- --offline
       if [ -n "${ASBUILT_KUBECONFIG:-}" ]; then set -- --read-only --kubeconfig "$ASBUILT_KUBECONFIG"; fi
       # shellcheck disable=SC2086
-      asbuilt comment "$@" ${ASBUILT_OPTIONS:-} -- "${ASBUILT_PATH:?set it to the folder to plan}"
+      asbuilt comment "$@" --html "$CI_PROJECT_DIR/asbuilt-plan.html" ${ASBUILT_OPTIONS:-} -- "${ASBUILT_PATH:?set it to the folder to plan}"

@@ -43,7 +43,9 @@ class Runner:
         self.workspace, self._temp, self._source = folder / "workspace", folder / "temp", source
         self.workspace.mkdir(parents=True)
         (self._temp / "asbuilt").mkdir(parents=True)
-        self._path_file = folder / "path"
+        self._path_file, self._output_file = folder / "path", folder / "output"
+        self._output_file.touch()
+        self.artifact = None  # the file that the recipe asks the runner to keep
         self._path_file.write_text("" if source else str(INSTALLED))
         if not source:
             (self._temp / "asbuilt" / "bin").symlink_to(INSTALLED)
@@ -53,6 +55,8 @@ class Runner:
             "HOME": self._temp,
             "RUNNER_TEMP": self._temp,
             "GITHUB_PATH": self._path_file,
+            "GITHUB_OUTPUT": self._output_file,
+            "CI_PROJECT_DIR": self.workspace,
             "KUBECONFIG": "",
             **variables,
         }
@@ -77,13 +81,20 @@ class Runner:
         [included], job = pipeline["include"], pipeline["asbuilt"]
         template = yaml.safe_load((ROOT / included["file"]).read_text())[job["extends"]]
         script = "\n".join(template["script"][0 if self._source else 1 :])
+        [self.artifact] = (self.workspace / each for each in template["artifacts"]["paths"])
         return self._shell(script, template["variables"] | job["variables"] | self._secrets)
 
     def _steps(self, steps):
-        for step in steps[0 if self._source else 1 :]:
+        """Those with an `if` upload the artifact, which needs a real runner."""
+        for step in (each for each in steps[0 if self._source else 1 :] if "if" not in each):
             env = {name: self._filled(value) for name, value in step.get("env", {}).items()}
             if (result := self._shell(step["run"], env)).code:
                 break
+        for line in self._output_file.read_text().splitlines():
+            name, _, value = line.partition("=")
+            self._contexts[f"steps.{step['id']}.outputs.{name}"] = value
+        if kept := self._filled(steps[-1]["with"]["path"]):
+            self.artifact = self.workspace / kept
         return result
 
     def _shell(self, script, env):
