@@ -10,6 +10,7 @@ from typing import Any
 from asbuilt.core import fieldpath
 from asbuilt.core.objects import WORKLOADS, Manifest, ObjectRef
 from asbuilt.core.templates import template_digests
+from asbuilt.instances.model import may_own_pods
 from asbuilt.kube.cluster import Cluster
 from asbuilt.plan.changes import recorded_form
 from asbuilt.plan.work import ComponentWork, Step
@@ -93,6 +94,10 @@ class Journal:
                     )
                 if entry.replacing is not None and step.live and not step.change:
                     entry = replace(entry, replacing=None)  # it was called off before the delete
+                if step.item.sensitive and may_own_pods(step.ref) and not step.settled:
+                    # Whoever watches its pods must know what to hide from the first write on.
+                    paths = (*entry.hidden, *map(fieldpath.show, step.item.sensitive))
+                    entry = replace(entry, hidden=tuple(dict.fromkeys(paths)))
                 entries[step.ref] = entry
 
     def applied(self, step: Step, live: Manifest, digest: str, origin: Provenance | None) -> None:

@@ -28,6 +28,7 @@ COMMANDS = {
     "outputs": "status",
     "instances": "instances",
     "restart": "instances",
+    "ui": "ui",
     "track": "track",
     "approve": "steer",
     "suspend": "freeze",

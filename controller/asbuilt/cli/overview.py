@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from asbuilt.cli.tables import table
-from asbuilt.client.overview import Line, Overview, Urgency
+from asbuilt.client.overview import Line, Overview, Urgency, notes
 from asbuilt.core.objects import Manifest
 from asbuilt.core.wording import short
 from asbuilt.report.escape import clip
@@ -50,12 +50,5 @@ def lines(overview: Overview) -> Iterator[str]:
 
 
 def _row(line: Line) -> list[str]:
-    notes = [
-        line.rolled_back_from and f"rolled back from {short(line.rolled_back_from)}",
-        line.pin and f"pinned to {short(line.pin)}",
-        line.suspended and f"suspended {line.suspended}",
-        line.cluster and f"in cluster {line.cluster}",
-        "command line" * line.by_command,
-    ]
     state = [_READY[line.ready], line.reason, short(line.revision) or "-"]
-    return [*line.stack, *state, "; ".join(filter(None, notes))]
+    return [*line.stack, *state, "; ".join(notes(line))]

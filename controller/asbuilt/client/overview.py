@@ -11,6 +11,7 @@ from asbuilt.api.resource import StackResource
 from asbuilt.core import parallel
 from asbuilt.core.errors import AsbuiltError, InputError, TemporaryError
 from asbuilt.core.objects import STACK, StackId, dig
+from asbuilt.core.wording import short
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan.health import of_components
@@ -59,6 +60,18 @@ class Overview:
     @property
     def ready(self) -> bool:
         return bool(self.lines) and not self.missing and all(each.ready for each in self.lines)
+
+
+def notes(line: Line) -> list[str]:
+    """What sets it apart from a stack that simply follows Git."""
+    said = [
+        line.rolled_back_from and f"rolled back from {short(line.rolled_back_from)}",
+        line.pin and f"pinned to {short(line.pin)}",
+        line.suspended and f"suspended {line.suspended}",
+        line.cluster and f"in cluster {line.cluster}",
+        "command line" * line.by_command,
+    ]
+    return list(filter(None, said))
 
 
 def read_overview(cluster: Cluster, namespace: str, labels: str | None) -> Overview:

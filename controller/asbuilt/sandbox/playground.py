@@ -38,7 +38,9 @@ class Playground:
             "\nIn another terminal:\n"
             f"  export KUBECONFIG={quote(str(sandbox.kubeconfig))}\n"
             f'  export PATH={quote(":".join(folders))}:"$PATH"\n'
-            f"  git clone {remote}"
+            f"  git clone {remote}\n"
+            "\nTo watch its stacks in a browser, with the same two variables:\n"
+            "  asbuilt ui"
         )
 
     def controller_directions(self) -> str:

@@ -1,0 +1,1 @@
+"""`asbuilt ui`: the fleet, a stack and an instance, as live pages."""
