@@ -7,12 +7,10 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect
 
-from asbuilt.api.install import ensure_crd
-from asbuilt.core.objects import STACK
 from tests.support.browser import PHONE
 from tests.support.objects import live_pods
 from tests.support.repositories import config_map, deployment
-from tests.support.ui import start_ui, ui_of
+from tests.support.ui import put_stack, start_ui, ui_of
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 
@@ -23,20 +21,6 @@ MARKUP = """<img src=x onerror="document.title='run'"><script>document.title='ru
 def ui(cluster, namespace):
     with ui_of(cluster, namespace) as running:
         yield running
-
-
-def idle(cluster, namespace, name, reason="Applied", message="", url="git@a.example:b", **labels):
-    """A Stack that no controller serves, with the status that one could write."""
-    labels["asbuilt.dev/shard"] = "nobody"
-    metadata = {"name": name, "namespace": namespace, "labels": labels}
-    stack = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": STACK.name, "metadata": metadata}
-    ensure_crd(cluster)
-    cluster.apply(stack | {"spec": {"source": {"url": url, "path": message or "."}}})
-    ready = {"type": "Ready", "status": str(reason == "Applied"), "reason": reason}
-    ready |= {"message": message, "lastTransitionTime": "2026-01-01T00:00:00Z"}
-    pending = {"revision": message, "digest": message, "plan": message}
-    status = {"observedGeneration": 1, "conditions": [ready], "pending": pending}
-    cluster.apply(stack | {"status": status}, subresource="status")
 
 
 def assert_fits_a_phone(page):
@@ -102,8 +86,10 @@ def test_a_held_plan_its_rollout_and_a_crash_are_seen_live(
 
 def test_filters_are_in_the_link_and_outlive_updates(ui, page, cluster, namespace):
     for number in range(30):
-        idle(cluster, namespace, f"web-{number:02}", env="staging", app=f"web-{number:02}")
-    idle(cluster, namespace, "worker", "ApplyFailed", "a hook failed", env="prod", app="web-00")
+        put_stack(cluster, namespace, f"web-{number:02}", env="staging", app=f"web-{number:02}")
+    put_stack(
+        cluster, namespace, "worker", "ApplyFailed", "a hook failed", env="prod", app="web-00"
+    )
     page.goto(ui.link)
     rows, box = page.locator("#stacks tbody th a"), page.get_by_role("searchbox")
     expect(rows).to_have_count(31)
@@ -114,14 +100,14 @@ def test_filters_are_in_the_link_and_outlive_updates(ui, page, cluster, namespac
     page.keyboard.type("env=staging")
     expect(rows).to_have_count(30)
     page.evaluate("scrollTo(0, 300)")
-    idle(cluster, namespace, "web-29", "Held", env="staging", app="web-29")
+    put_stack(cluster, namespace, "web-29", "Held", env="staging", app="web-29")
     expect(rows.first).to_have_text("web-29")
     expect(box).to_be_focused()
     expect(box).to_have_value("env=staging")
     assert page.evaluate("scrollY") >= 300
 
     rows.last.focus()
-    idle(cluster, namespace, "web-28", "PlanFailed", env="staging", app="web-28")
+    put_stack(cluster, namespace, "web-28", "PlanFailed", env="staging", app="web-28")
     expect(rows.first).to_have_text("web-28")
     expect(rows.first).to_be_focused()
 
@@ -146,7 +132,7 @@ def test_planted_markup_stays_text(ui, page, asbuilt, cluster, namespace, tmp_pa
     about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
     event = {"apiVersion": "v1", "kind": "Event", "involvedObject": about, "message": MARKUP}
     cluster.create(event | {"metadata": {"name": "planted", "namespace": namespace}})
-    idle(cluster, namespace, "shop", "Held", f"{MARKUP}\u202e", url="javascript:alert(1)")
+    put_stack(cluster, namespace, "shop", "Held", f"{MARKUP}\u202e", url="javascript:alert(1)")
     stack = f"/stacks/{namespace}/shop"
     ui.showing(stack, "Held plan")
     for url in (
@@ -167,7 +153,7 @@ def test_planted_markup_stays_text(ui, page, asbuilt, cluster, namespace, tmp_pa
 
 
 def test_a_lost_connection_says_what_to_do(page, background, api_proxy, cluster, namespace):
-    idle(cluster, namespace, "shop")
+    put_stack(cluster, namespace, "shop")
     ui = start_ui(background, "-n", namespace, env=api_proxy.env)
     page.goto(ui.link)
     expect(page.locator("#pulse")).to_have_text("Live")
@@ -182,7 +168,7 @@ def test_a_lost_connection_says_what_to_do(page, background, api_proxy, cluster,
     expect(page.locator("#pulse")).to_have_text("Behind")
     expect(page.locator("main")).to_contain_text("This page may be out of date")
     expect(page.locator("#stacks")).to_contain_text("shop")
-    idle(cluster, namespace, "meanwhile")
+    put_stack(cluster, namespace, "meanwhile")
     away.end()
     expect(page.locator("#pulse")).to_have_text("Live")
     expect(page.locator("#stacks")).to_contain_text("meanwhile")

@@ -8,6 +8,8 @@ import urllib.request
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from asbuilt.api.install import ensure_crd
+from asbuilt.core.objects import STACK
 from tests.support import kubeconfigs
 from tests.support.commands import ASBUILT
 from tests.support.objects import token_of
@@ -78,6 +80,23 @@ def ui_of(cluster, namespace="", kubeconfig=None):
 
     with serving(Viewer(cluster, namespace, kubeconfig), "127.0.0.1:0") as pages:
         yield Ui(pages.admission.link)
+
+
+def put_stack(
+    cluster, namespace, name, reason="Applied", message="", url="git@a.example:b", **labels
+):
+    """A Stack that no controller serves, with the status that one could write."""
+    labels["asbuilt.dev/shard"] = "nobody"
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
+    stack = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": STACK.name, "metadata": metadata}
+    ensure_crd(cluster)
+    cluster.apply(stack | {"spec": {"source": {"url": url, "path": message or "."}}})
+    ready = {"type": "Ready", "status": str(reason == "Applied"), "reason": reason}
+    ready |= {"message": message, "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    pending = {"revision": message, "digest": message, "plan": message}
+    status = {"observedGeneration": 1, "conditions": [ready], "appliedRevision": "a" * 40}
+    status |= {"pending": pending} if reason == "Held" else {}
+    cluster.apply(stack | {"status": status}, subresource="status")
 
 
 def kubeconfig_of(sandbox, namespace, account, folder):

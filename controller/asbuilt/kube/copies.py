@@ -105,6 +105,7 @@ class Copies:
 
     def __init__(self, cluster: Cluster, on_change: Callable[[], None], patience: float) -> None:
         self.cluster, self.patience, self._on_change = cluster, patience, on_change
+        self.retries = 0
         self._lock = threading.Lock()
         self._copies: dict[Selection, Copy] = {}
 
@@ -139,6 +140,7 @@ class Copies:
 
     def retry(self) -> None:
         """Asks again, at the next read, for all that was refused."""
+        self.retries += 1
         self._drop([what for what, each in self._copies.copy().items() if each.refusal])
 
     def revive(self, kind: Kind) -> None:

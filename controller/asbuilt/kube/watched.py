@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from asbuilt.core import marks
 from asbuilt.core.errors import AsbuiltError, RefusedError
 from asbuilt.core.objects import SECRET, Kind, Manifest, ObjectRef, dig
-from asbuilt.kube.cluster import JSON, Cluster
+from asbuilt.kube.cluster import JSON, PAGE_SIZE, Cluster
 from asbuilt.kube.copies import Copies, Copy, Selection
 from asbuilt.kube.errors import ApiError
 
@@ -37,10 +37,6 @@ class Memory:
     def put(self, key: Hashable, result: _Result) -> None:
         with self._lock:
             self._results[key] = result
-
-    def clear(self) -> None:
-        with self._lock:
-            self._results.clear()
 
 
 class WatchedCluster(Cluster):
@@ -74,6 +70,11 @@ class WatchedCluster(Cluster):
         value: T = result.value
         return value
 
+    def until_retry(self) -> None:
+        """Marks the current work as resting on something that no watch follows."""
+        copies, retries = self.copies, self.copies.retries
+        self._checks.append(lambda: copies.retries == retries)
+
     def get(self, ref: ObjectRef, version: str = "") -> Manifest | None:
         own = ref.type == SECRET and ref.name.startswith(marks.INTERNAL_PREFIX)
         try:
@@ -95,6 +96,7 @@ class WatchedCluster(Cluster):
         fields: str = "",
         version: str = "",
         accept: str = JSON,
+        page_size: int = PAGE_SIZE,
     ) -> Iterator[Manifest]:
         what = Selection(kind, namespace)
         wanted = {("metadata", "labels", key): value for key, value in _pairs(labels)}
@@ -128,7 +130,8 @@ class WatchedCluster(Cluster):
     def _by_name(self, ref: ObjectRef) -> Manifest | None:
         """A namespace's admin may read that Namespace, but not watch it. So it is read once."""
 
-        def read(_: Cluster) -> Manifest | ApiError | None:
+        def read(own: WatchedCluster) -> Manifest | ApiError | None:
+            own.until_retry()
             try:
                 return self.copies.cluster.get(ref)
             except ApiError as error:

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
+from asbuilt.api.stack import ApplyMode
 from asbuilt.client.observed import observed_in
 from asbuilt.client.whereabouts import cluster_of
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import STACK, WORKLOADS, Manifest, ObjectRef, StackId, annotations, dig
 from asbuilt.instances.model import may_own_pods
+from asbuilt.kube.errors import UnknownKindError
 from asbuilt.kube.watched import WatchedCluster, is_forbidden
 from asbuilt.plan import quoting
 from asbuilt.record import store
@@ -102,6 +106,8 @@ def read_contents(
         observed = None
         if tracked and "observed" in tracked.status:
             observed = observed_in(tracked.status)
+        elif tracked and not record and _is_yet_to_be_observed(tracked):
+            return found(no_workloads="asbuilt only observes it, and has no plan of it yet")
         elif no_record:
             places = _places(viewer, cluster, stack, tracked)
             observed = {ref: ref.name for ref in _by_marks(cluster, stack, places)}
@@ -114,14 +120,20 @@ def read_contents(
         return found(no_workloads=str(error))
 
 
+def _is_yet_to_be_observed(stack: StackResource) -> bool:
+    observes = not isinstance(stack.parsed, str) and stack.parsed.apply is ApplyMode.NEVER
+    return observes and stack.condition("Ready").get("reason") != ReadyReason.OBSERVING
+
+
 def _sensitive(
     cluster: WatchedCluster, record: Record | None
 ) -> tuple[tuple[fieldpath.FieldPath, ...], frozenset[str]]:
     hidden, secrets = list[fieldpath.FieldPath](), set[str]()
     for entry in record.entries.values() if record else ():
-        if entry.hidden and may_own_pods(entry.ref) and cluster.discovery.resource(entry.ref.type):
+        if entry.hidden and may_own_pods(entry.ref):
             paths = list(map(fieldpath.parse, entry.hidden))
-            secrets |= quoting.values_at(cluster.get(entry.ref), paths)
+            with suppress(UnknownKindError):  # then it has no objects
+                secrets |= quoting.values_at(cluster.get(entry.ref), paths)
             hidden += paths
     return tuple(hidden), frozenset(secrets)
 

@@ -8,7 +8,7 @@ from typing import cast
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.client.overview import Line, Urgency, notes, of_record, of_stack
-from asbuilt.core.errors import AsbuiltError
+from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import DAEMON_SET, Manifest, ObjectRef, StackId, dig
 from asbuilt.core.readiness import readiness
 from asbuilt.core.wording import timestamp
@@ -86,7 +86,11 @@ def summary_of(
         line = _line(own, stack, resource, contents)
         return _summary(line, resource, contents) if line else None
 
-    return home.remember(("summary", stack, tracked), read)
+    try:
+        return home.remember(("summary", stack, tracked), read)
+    except TemporaryError as error:  # one API that is away must not hide the other stacks
+        line = Line(stack, None, "Unknown", str(error), tracked=tracked)
+        return Summary(line, {}, stack.namespace, "", None, None)
 
 
 def pods_wanted(workload: Manifest) -> int:

@@ -65,6 +65,7 @@ class Viewer:
 
     def elsewhere(self, home: WatchedCluster, stack: Manifest) -> tuple[WatchedCluster, str]:
         """A Stack's other cluster, and the user's own context that leads there."""
+        home.until_retry()  # the kubeconfig is not watched
         with self._lock:
             if (there := whereabouts.cluster_of(stack)) not in self._contexts:
                 self._contexts[there] = whereabouts.context_for(stack, self._kubeconfig)
@@ -85,7 +86,6 @@ class Viewer:
             each.retry()
             if not each.behind:
                 each.cluster.discovery.forget()
-        self._memory.clear()
 
     def command(self, *words: str, stack: StackId | None = None, context: str = "") -> str:
         """For the user's shell, with the flags that lead to the same cluster."""
