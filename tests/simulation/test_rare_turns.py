@@ -165,3 +165,17 @@ def test_an_apply_does_not_begin_if_its_window_closes_while_a_request_hangs(worl
 
     assert ready(world, "c")["reason"] == "WindowClosed"
     assert world.cluster.live["web4"].lines == FILES["c/web4"]
+
+
+def test_a_reset_is_gated_though_the_apply_before_it_never_reached_the_status(world):
+    people = start(world, "c")
+    people.edit("c", {"review": "strict"})
+    before, pull = world.git.head, reviewed(world, {"c/web4": WORKING})
+    people.merge(pull)
+    while world.cluster.live["web4"].lines != WORKING:
+        assert world.step(world.now + 30)
+    lead_without_a_cache(world)
+    people.land(MAIN, before, "reset")
+    world.run_for(700)
+
+    assert ready(world, "c")["reason"] == "Held"

@@ -115,8 +115,9 @@ class MergeHistory:
         if pull is None:  # or even merged, under a commit that has been rewritten since
             if entry is None or entry.done:
                 return False
-            clone = self._clone
-            return not clone.find(review.head) or clone.has_changes_of(span.revision, review.head)
+            clone, head = self._clone, review.head
+            landed = not clone.find(head) or clone.has_changes_of(span.revision, head)
+            return landed or self._was_overwritten(head, span)
         return not review.at_head(pull.head).entries.get(span.stack, StackReview()).done
 
     def _place(self, pull: PullRequest, review: Review, span: Span) -> _Place:

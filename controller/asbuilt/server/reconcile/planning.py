@@ -117,6 +117,10 @@ class Planning:
             return Reviews(unknown=describe(error))
         found = replace(found, awaits=self._keepers.awaited(task.stack, task.revision, found))
         if task.applied:
+            # A leader can end between an apply and its status, and a reset then undo that apply.
+            reset = recorded and task.applied == task.revision
+            if reset and not repository.clone.has_ancestor(task.revision, recorded):
+                return replace(found, unreviewed=True)
             return found
         # The record may be far older than the Stack, which owes those merges no outcome.
         pulls = tuple(each for each in found.pulls if each.key.number in stored or not recorded)
