@@ -23,6 +23,7 @@ class Pull:
     base: str
     open: bool = True
     merge_commit: str = ""  # the forge goes on calling it open for a while
+    reopened: bool = False
     updated: int = 0
     comment: str = ""
     said: list[Statement] = field(default_factory=list)

@@ -64,7 +64,9 @@ class Gate:
         spec, name = stack["spec"], plan.stack.name
         mode, pull = spec.get("review", "guard"), self._git.landings[cause].pull
         past = cause <= max(self._settled.get((name, step.name), 0), self._began.get(name, cause))
-        if past and self._is_restored(stack, plan):
+        record = self._world.cluster_of(name).records.get(name)
+        never_left = record and record.revision == plan.revision  # as after a reset in an apply
+        if (past or never_left) and self._is_restored(stack, plan):
             return ""
         if spec.get("apply") == "manual":
             return "under `apply: manual`"

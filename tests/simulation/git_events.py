@@ -69,6 +69,7 @@ class GitEvents:
     def close_or_reopen(self):
         if pull := self._pick(each for each in self._forge.pulls.values() if not each.merge_commit):
             self._change(pull, "close" if pull.open else "reopen", open=not pull.open)
+            pull.reopened |= pull.open
             if pull.open and self._random.random() < 0.5:
                 self._random.choice((self.merge, self.late_push))(pull)
 
