@@ -74,7 +74,7 @@ def test_unknown_and_failed_never_look_like_no_change(visit):
     offline = replace(upgrade(), workloads=(unseen,), access=AccessLevel.OFFLINE)
     cases = [
         (alone(plan()), "no changes", "No object changes, and no instance restarts"),
-        (alone(replace(upgrade(), workloads=(maybe,))), "unknown", "1 instance may restart"),
+        (alone(replace(upgrade(), workloads=(maybe,))), "has unknowns", "1 instance may restart"),
         (alone(offline), "changes instances", "not known"),
         (alone(plan(access=AccessLevel.OFFLINE)), "no changes", "The server checked nothing"),
         (alone(plan(withheld="it is suspended")), "has changes", "It is suspended"),

@@ -15,6 +15,8 @@ let view = {};
 const filter = one("#filter");
 const nodes = all("#tree a");
 const actions = all("#controls .chip");
+const notices = all("main > .notice");
+const batches = all(".batch");
 const diffs = all(".diff");
 const sections = all("main section").map((element) => {
   const items = all("[data-stacks]", element).map((each) => ({ element: each, ...each.dataset }));
@@ -44,11 +46,12 @@ function applyFilter({ stack = "", action = "", q = "" }) {
   const hasWords = (item) =>
     words.every((word) => (item.text ??= item.element.textContent.toLowerCase()).includes(word));
 
-  for (const each of all("main > .notice")) show(each, isPicked(each.dataset));
+  for (const each of notices) show(each, isPicked(each.dataset));
   for (const item of items) {
     item.found = isPicked(item) && hasWords(item);
     show(item.element, item.found && (!action || !item.action || item.action === action));
   }
+  for (const each of batches) show(each, [...each.children].some((diff) => !diff.hidden));
   for (const each of sections) showSection(each);
   for (const each of nodes) each.ariaCurrent = each === node ? "true" : null;
   for (const each of actions) {
