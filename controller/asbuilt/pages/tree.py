@@ -55,7 +55,7 @@ def _on(name: str, summary: StackSummary) -> str:
 
 
 def _sorted(nodes: list[Node]) -> list[Node]:
-    return sorted(nodes, key=lambda each: (list(Level).index(each.level), each.label))
+    return sorted(nodes, key=lambda each: (each.level.rank, each.label))
 
 
 def _grouped(

@@ -56,6 +56,10 @@ class Level(Enum):
     OBJECTS = "objects"
     NOTHING = "nothing"
 
+    @property
+    def rank(self) -> int:
+        return list(Level).index(self)
+
 
 @dataclass(frozen=True, slots=True)
 class StackSummary:

@@ -67,7 +67,7 @@ def report(sections: Sequence[Section], cluster: str = "") -> Report:
     return Report(
         subject=_subject(sections, clusters),
         verdict=_overall(sections, plans) if several else _verdict(sections[0]),
-        level=min((each.level for each in summaries), key=list(Level).index),
+        level=min((each.level for each in summaries), key=lambda each: each.rank),
         basis=_basis(sections[0], plans),
         counts=impact.counts(*plans) if plans else "",
         caveats=(

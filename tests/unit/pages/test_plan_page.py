@@ -73,7 +73,7 @@ def test_unknown_and_failed_never_look_like_no_change(visit):
     unseen = workload("web", Fate.RESTARTED, size=(3, 3), pods_seen=False)
     offline = replace(upgrade(), workloads=(unseen,), access=AccessLevel.OFFLINE)
     cases = [
-        (alone(plan()), "no changes", "No object changes, and no instance restarts"),
+        (alone(plan()), "no changes", "There is nothing to review"),
         (alone(replace(upgrade(), workloads=(maybe,))), "has unknowns", "1 instance may restart"),
         (alone(offline), "changes instances", "not known"),
         (alone(plan(access=AccessLevel.OFFLINE)), "no changes", "The server checked nothing"),
@@ -97,6 +97,13 @@ def test_the_tree_has_clusters_and_namespaces_with_the_gravest_first(visit):
     ]  # fmt: skip
     page.get_by_role("link", name="eu/web , has errors").click()
     expect(page.locator("section:visible h2")).to_have_text(["Errors 1", "Stacks 1 of 4"])
+
+
+def test_the_stacks_that_need_attention_are_not_in_the_fold(visit):
+    badges = visit(forty()).locator("#stacks .badge:visible")
+    expect(badges).to_have_text(
+        ["has errors", "has unknowns", "has risks", *["changes instances"] * 5]
+    )
 
 
 @pytest.mark.parametrize("text", PLANTED, ids=["elements", "attributes", "templates", "controls"])
