@@ -50,6 +50,7 @@ def test_a_held_plan_its_rollout_and_a_crash_are_seen_live(
     second = origin.push({"shop/web.json": deployment(replicas=2, image="registry.example/web:2")})
     expect(page.locator("#state")).to_have_text("Held")
     expect(page.locator("#plan")).to_contain_text("2 instances restart")
+    expect(page.locator(".pod .tag")).to_have_text(["plan: restart"] * 2)
     page.get_by_text("update Deployment web").click()
     expect(page.locator("#plan .added")).to_contain_text("registry.example/web:2")
     assert_fits_a_phone(page)
@@ -72,6 +73,7 @@ def test_a_held_plan_its_rollout_and_a_crash_are_seen_live(
 
     name, pod = next(iter(live_pods(cluster, namespace).items()))
     node.tell(namespace, name, "crash")
+    expect(page.locator("#heading .badge.bad")).to_have_text("CrashLoopBackOff")
     page.get_by_role("link", name="CrashLoopBackOff 3 restarts").click()
     expect(page.locator("#trouble")).to_contain_text("back-off 40s restarting failed container")
     expect(page.locator("#facts")).to_contain_text(pod["metadata"]["uid"])

@@ -36,6 +36,7 @@ class Contents:
     observed: Mapping[ObjectRef, str] | None = None  # for want of a record, with components
     workloads: tuple[Manifest, ...] = ()
     no_workloads: str = ""  # why those are not known
+    forbidden: bool = False  # a right is missing for either
     # The paths of sensitive inputs within pod templates, and what stands in all such fields.
     hidden: tuple[fieldpath.FieldPath, ...] = ()
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
@@ -94,14 +95,14 @@ def read_contents(
             cluster, context = viewer.elsewhere(home, live)
         except AsbuiltError as error:
             return Contents(None, no_record=str(error), no_workloads=str(error))
-    record, no_record = None, ""
+    record, no_record, forbidden = None, "", False
     try:
         record = load_record(cluster, stack)
     except AsbuiltError as error:
         no_record = str(error)
-        if is_forbidden(error):
+        if forbidden := is_forbidden(error):
             no_record = f"its record is a Secret in {stack.namespace}, which you may not list"
-    found = partial(Contents, cluster, context, record, no_record)
+    found = partial(Contents, cluster, context, record, no_record, forbidden=forbidden)
     try:
         observed = None
         if tracked and "observed" in tracked.status:
@@ -117,7 +118,7 @@ def read_contents(
         hidden, secrets = _sensitive(cluster, record)
         return found(observed, tuple(workloads), hidden=hidden, secrets=secrets)
     except AsbuiltError as error:
-        return found(no_workloads=str(error))
+        return found(no_workloads=str(error), forbidden=forbidden or is_forbidden(error))
 
 
 def _is_yet_to_be_observed(stack: StackResource) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from asbuilt.core.objects import Manifest, ObjectRef, StackId
-from asbuilt.core.readiness import readiness
+from asbuilt.core.readiness import State, readiness
 from asbuilt.instances.listing import Listing, read_listing
 from asbuilt.instances.members import Member, Place
 from asbuilt.instances.model import Instance
@@ -48,6 +48,7 @@ class Rollout:
     component: str
     wanted: int | None = None  # None for a Job, or an operator's resource
     waits_for: str = ""
+    failed: bool = False
     revisions: list[Revision] = field(default_factory=list)  # the current one first
 
     @property
@@ -90,7 +91,9 @@ def _rollout(live: Manifest, contents: Contents) -> Rollout:
     ref = ObjectRef.of(live)
     entry = contents.record.entries.get(ref) if contents.record else None
     component = entry.component if entry else (contents.observed or {}).get(ref, "")
-    return Rollout(ref, component, pods_wanted(live), contents.scrub(readiness(live).message))
+    state, message = readiness(live)
+    failed = state is State.FAILED
+    return Rollout(ref, component, pods_wanted(live), contents.scrub(message), failed)
 
 
 def _newest(revision: Revision) -> float:

@@ -11,6 +11,8 @@ from asbuilt.core.errors import AsbuiltError
 from asbuilt.core.objects import STACK, Manifest, StackId
 from asbuilt.kube.watched import WatchedCluster, is_forbidden
 from asbuilt.plan.health import ComponentHealth, of_components
+from asbuilt.plan.model import Fate
+from asbuilt.report.impact import FATE_WORDS
 from asbuilt.web import advice
 from asbuilt.web.contents import Contents, read_contents, stack_resource
 from asbuilt.web.fleet import serves
@@ -28,6 +30,7 @@ _PLAN_LINES = {
     "title": re.compile(r"\S"),
 }
 _DIFF_TITLE = re.compile("[-+~=±<] ")
+_FATE_ROW = re.compile(f"^    ({'|'.join(FATE_WORDS.values())}) +([a-z0-9. -]+)$", re.MULTILINE)
 
 
 class NotFoundError(AsbuiltError):
@@ -47,11 +50,23 @@ class StackPage:
     components: dict[str, ComponentHealth] = field(default_factory=dict)
     graph: Graph | None = None
     rollouts: list[Rollout] = field(default_factory=list)
+    lacks_a_right: bool = False
     caveat: str = ""  # why instances may be missing
+
+    def note_unknown(self, part: str, error: AsbuiltError) -> None:
+        self.unknown[part] = str(error)
+        self.lacks_a_right |= is_forbidden(error)
 
     @property
     def pending(self) -> Manifest | None:
         return self.resource.status.get("pending") if self.resource else None
+
+    @property
+    def fates(self) -> dict[str, str]:
+        """By a pod's name, what the pending plan says of it."""
+        rows = _FATE_ROW.findall(self.pending["plan"]) if self.pending else ()
+        alone = {FATE_WORDS[Fate.CANDIDATE]: "may stop"}
+        return {pod: alone.get(fate, fate) for fate, pods in rows for pod in pods.split()}
 
     @property
     def history(self) -> list[Manifest]:
@@ -100,20 +115,21 @@ def read_stack(viewer: Viewer, stack: StackId) -> StackPage:
         "health": "",
         "instances": contents.no_workloads,
     }
+    page.lacks_a_right = bool(no_stack) or contents.forbidden
     cluster, record = contents.cluster, contents.record
     if cluster and record:
         page.graph = layout({name: each.needs for name, each in record.components.items()})
         try:
             page.components = {each.name: each for each in of_components(cluster, record)}
         except AsbuiltError as error:
-            page.unknown["health"] = str(error)
+            page.note_unknown("health", error)
     if cluster and not contents.no_workloads:
         try:
             listing = list_instances(cluster, stack, contents)
             page.rollouts = rollouts(cluster, listing.members, contents)
             page.caveat = listing.caveat
         except AsbuiltError as error:
-            page.unknown["instances"] = str(error)
+            page.note_unknown("instances", error)
     return page
 
 

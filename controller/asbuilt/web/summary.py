@@ -37,7 +37,7 @@ class Summary:
     line: Line
     labels: Mapping[str, str]
     target: str  # the namespace of its workloads
-    applied: str  # the time of its last apply, if that is known
+    applied: str | None  # the time of its last apply; None if that is not known
     images: tuple[str, ...] | None  # None where its workloads are not known
     pods: tuple[int, int] | None  # ready, and all that run or are wanted; None without workloads
     failing: tuple[str, ...] = ()  # Kubernetes' reasons for pods that do not get ready
@@ -90,7 +90,7 @@ def summary_of(
         return home.remember(("summary", stack, tracked), read)
     except TemporaryError as error:  # one API that is away must not hide the other stacks
         line = Line(stack, None, "Unknown", str(error), tracked=tracked)
-        return Summary(line, {}, stack.namespace, "", None, None)
+        return Summary(line, {}, stack.namespace, None, None, None)
 
 
 def pods_wanted(workload: Manifest) -> int:
@@ -119,7 +119,7 @@ def _summary(line: Line, resource: StackResource | None, contents: Contents) -> 
         line,
         resource.labels if resource else {},
         target or line.stack.namespace,
-        timestamp(history[-1].time) if history else "",
+        timestamp(history[-1].time) if history else None if contents.no_record else "",
         None if contents.no_workloads else tuple(dict.fromkeys(images)),
         (sum(ready for ready, _ in counts), sum(all_ for _, all_ in counts)) if counts else None,
         _failing(contents),
