@@ -10,6 +10,8 @@ import pytest
 
 PHONE = {"width": 375, "height": 740}
 DESKTOP = {"width": 1360, "height": 900}
+_PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
+_MISSING = "needs `chromium` on PATH; .ci/run installs Debian's"
 _LOOPBACK = ("127.0.0.1", "localhost")
 _FLAGS = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -19,9 +21,8 @@ _FLAGS = (
 
 
 def launch(playwright):
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "the tests of pages need `chromium` on PATH; .ci/run installs Debian's"
-    return playwright.chromium.launch(executable_path=program, args=_FLAGS)
+    assert _PROGRAM, _MISSING
+    return playwright.chromium.launch(executable_path=_PROGRAM, args=_FLAGS)
 
 
 def watch(context):
@@ -46,6 +47,8 @@ def watch(context):
 @pytest.fixture(scope="module")
 def chromium():
     """Not for the session: Playwright keeps an event loop running in this thread."""
+    if not _PROGRAM:
+        pytest.skip(_MISSING)
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
