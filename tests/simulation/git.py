@@ -164,7 +164,7 @@ class Mirror:
     def of(self, tree):
         return contextlib.nullcontext(Checkout(self, tree))
 
-    def verify(self, tree):
+    def verify(self, tree, files=(), folders=()):
         pass
 
     def close(self):

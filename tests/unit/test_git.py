@@ -1,5 +1,6 @@
 """Mirrors and checkouts, with the real git."""
 
+import contextlib
 import shutil
 
 import pytest
@@ -222,3 +223,30 @@ def test_the_mirror_outlives_its_remote(origin, mirror):
     with pytest.raises(RemoteError, match="no such repository"):
         mirror.fetch()
     assert mirror.find(commit) == commit
+
+
+@pytest.mark.parametrize(
+    ("damage", "noticed"),
+    [
+        (lambda root: (root / "shop/deep/a").unlink(), True),
+        (lambda root: (root / "shop/deep/a").write_text("9"), True),
+        (lambda root: shutil.rmtree(root / "shop"), True),
+        (lambda root: (root / "base/b").unlink(), True),
+        (lambda root: shutil.rmtree(root), True),
+        (lambda root: (root / "wiki/c").unlink(), False),
+    ],
+)
+def test_only_what_was_read_has_to_be_sound(origin, mirror, checkouts, eventually, damage, noticed):
+    commit = origin.push({"shop/deep/a": "1", "base/b": "2", "wiki/c": "3"})
+    mirror.fetch()
+    read = ["base/b", "shop/absent"], ["shop"]
+    with checkouts.of(tree := mirror.tree(commit)) as folder:
+        checkouts.verify(tree, *read)
+        # Files are dated by a coarse clock, and a tie would make git look at them all.
+        checkouts._slots[tree].filled_at += 1
+        clock = folder.parent / "clock"
+        filled_at = checkouts._slots[tree].filled_at
+        eventually(lambda: (clock.touch(), clock.stat().st_ctime_ns > filled_at)[1])
+        damage(folder)
+        with pytest.raises(DamagedError) if noticed else contextlib.nullcontext():
+            checkouts.verify(tree, *read)

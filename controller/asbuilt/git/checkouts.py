@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class _Slot:
     filled: bool = False
     # What `_modified` gave straight after the files were written.
     modified: dict[bytes, bytes] | None = None
+    filled_at: int = 0  # in nanoseconds, by the file system's clock
     filling: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -54,7 +55,9 @@ class Checkouts:
             with slot.filling:
                 if not (slot.filled and self.path(tree).is_dir()):
                     self._fill(tree)
-                    slot.modified, slot.filled = self._modified(tree), True
+                    slot.modified = self._modified(tree)
+                    os.utime(self._folder / tree)
+                    slot.filled_at, slot.filled = (self._folder / tree).stat().st_ctime_ns, True
             yield self.path(tree)
         finally:
             with self._lock:
@@ -63,9 +66,15 @@ class Checkouts:
                     del self._slots[spare]
                     shutil.rmtree(self._folder / spare, ignore_errors=True)
 
-    def verify(self, tree: str) -> None:
-        """Call before acting on what was read: a file lost from the disk is not a deletion."""
-        slot, modified = self._slots[tree], self._modified(tree)
+    def verify(self, tree: str, files: Collection[str] = (), folders: Collection[str] = ()) -> None:
+        """Call before acting on what was read: a file lost from the disk is not a deletion.
+
+        Naming all that was read, or looked for, mostly spares a look at the whole tree.
+        """
+        slot = self._slots[tree]
+        if (files or folders) and _untouched(self.path(tree), files, folders, slot.filled_at):
+            return
+        modified = self._modified(tree)
         if modified is None or modified != slot.modified:
             slot.filled = False
             raise DamagedError("files in the cache folder were changed or lost; restoring them")
@@ -139,3 +148,19 @@ class Checkouts:
             "GIT_WORK_TREE": str(self.path(tree)),
         }
         return self._mirror.attempt(*arguments, environment=environment)
+
+
+def _untouched(root: Path, files: Collection[str], folders: Collection[str], since: int) -> bool:
+    """A write moves a file's change time. Making or removing one moves that of its folder."""
+    paths = {str(each) for name in (*files, *folders) for each in (name, *Path(name).parents)}
+    try:
+        for folder in folders:
+            for parent, *names in os.walk(root / folder):
+                paths.update(f"{parent}/{name}" for each in names for name in each)
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                if os.lstat(root / path).st_ctime_ns >= since:
+                    return False
+    except OSError:
+        return False
+    return root.is_dir()

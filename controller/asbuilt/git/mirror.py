@@ -56,6 +56,8 @@ class Mirror:
         self.merge = functools.lru_cache(_REMEMBERED)(self._merge)
         self.is_ancestor = functools.lru_cache(_REMEMBERED)(self._is_ancestor)
         self.commit_time = functools.lru_cache(_REMEMBERED)(self._commit_time)
+        self.parent = functools.lru_cache(_REMEMBERED)(self._parent)
+        self.author = functools.lru_cache(_REMEMBERED)(self._author)
         self.first_parents = functools.lru_cache(16)(self._first_parents)
 
     @property
@@ -172,7 +174,7 @@ class Mirror:
         self.sound(result)
         return tree
 
-    def parent(self, commit: str) -> str | None:
+    def _parent(self, commit: str) -> str | None:
         """Its first, which for a merge is the branch that was merged into."""
         found = self.attempt("rev-parse", "--verify", "-q", "--end-of-options", f"{commit}^")
         return found.text if found.status == 0 else None
@@ -193,7 +195,7 @@ class Mirror:
         self.read("cat-file", "-e", "--end-of-options", new)  # or a lost mirror would read as no
         return bool(self.find(old)) and self.merge_base(old, new) == old
 
-    def author(self, commit: str) -> str:
+    def _author(self, commit: str) -> str:
         """The name that the commit gives, which nobody has checked."""
         return self.read("log", "-1", "--format=%an", "--end-of-options", commit).text[:100]
 
@@ -230,6 +232,7 @@ class Mirror:
         shutil.rmtree(self._folder, ignore_errors=True)
         fresh.rename(self._folder)
         self.merge.cache_clear()  # those trees were only in the old copy
+        self.parent.cache_clear()  # a damaged one may have found none
         self.damaged = False
 
     def _fetch_into(self, folder: Path, algorithm: str = "sha1") -> Result:
