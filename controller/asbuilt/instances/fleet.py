@@ -168,8 +168,8 @@ class Fleet:
                     self._fetch_owners()
             except Exception:  # a dead thread would announce nothing ever again
                 log.exception("following the instances failed")
-            # In a large and busy cluster, this keeps to a tenth of one core.
-            self._stopping.wait(max(_SETTLE_SECONDS, 10 * (time.thread_time() - began)))
+            # In a large and busy cluster, this keeps to a thirtieth of one core.
+            self._stopping.wait(max(_SETTLE_SECONDS, 30 * (time.thread_time() - began)))
             self._wake.wait(_RETRY_SECONDS)
 
     def _announce(

@@ -43,13 +43,16 @@ class _Kept(NamedTuple):
 
 
 class Reader:
-    """Remembers what it has read, so make one for each plan. A failed read is an exception."""
+    """Remembers what it has read, so make one for each plan. A failed read is an exception.
 
-    def __init__(self, cluster: Cluster) -> None:
+    It sees `only` those pods, which spares reading the owners of the others.
+    """
+
+    def __init__(self, cluster: Cluster, only: Callable[[Instance], bool] = lambda _: True) -> None:
         # Custom resources whose pods may be missing from an answer: this identity may not read
         # the resource (someone else's, as a rule), or list pods wherever it could own them.
         self.unfollowed: set[ObjectRef] = set()
-        self._cluster = cluster
+        self._cluster, self._only = cluster, only
         self._lock = threading.Lock()
         self._locks: dict[Hashable, threading.Lock] = {}
         self._memory: dict[Hashable, Any] = {}
@@ -134,7 +137,7 @@ class Reader:
     def _pods(self, scope: _Scope) -> list[Instance]:
         def read() -> list[Instance]:
             pods = self._cluster.items(POD, scope.namespace, labels=scope.labels)
-            return sorted(map(Instance.of, pods), key=lambda instance: instance.order)
+            return sorted(filter(self._only, map(Instance.of, pods)), key=lambda each: each.order)
 
         return self._once(scope, read)
 

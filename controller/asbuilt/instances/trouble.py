@@ -39,7 +39,7 @@ class Trouble(NamedTuple):
 
 def troubles_of(cluster: Cluster, owners: Sequence[Manifest]) -> list[Trouble]:
     """Pods that are on their way out are left out: a change may well be what mends them."""
-    reader, found = Reader(cluster), list[Trouble]()
+    reader, found = Reader(cluster, _may_be_in_trouble), list[Trouble]()
     pods = reader.of(owners)
     for live in owners:
         ref = ObjectRef.of(live)
@@ -78,6 +78,11 @@ def why_unready(cluster: Cluster, pod: Instance) -> str:
     own = (each for each in events if each.get("reason") not in ("FailedScheduling", "Scheduled"))
     last = max(own, key=lambda each: int(each["metadata"]["resourceVersion"]), default={})
     return _words(last) if last.get("type") == "Warning" else pod.trouble
+
+
+def _may_be_in_trouble(pod: Instance) -> bool:
+    only_warming_up = pod.state == "NotReady" and not pod.restarts
+    return not (pod.ready or pod.terminating or pod.finished or only_warming_up)
 
 
 def _suspects(cluster: Cluster, pods: Sequence[Instance]) -> Iterator[tuple[Instance, str]]:

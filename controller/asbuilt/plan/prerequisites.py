@@ -1,6 +1,7 @@
 """Dry runs cannot see each other, so the server refuses what the same change makes possible."""
 
 import re
+import threading
 from collections.abc import Callable, Mapping
 
 from asbuilt.core import fieldpath
@@ -45,6 +46,7 @@ class Prerequisites:
         self._cluster, self._stack, self._schemas = cluster, stack, schemas
         self._desired, self._changes = desired, changes
         self._absent: dict[str, bool] = {}
+        self._asking = threading.Lock()
 
     def missing(self, intent: Intent, *, exists: bool, after_new_component: bool) -> str:
         """Why a dry run is pointless, if it is. Raises ApiError for what can be checked anyway."""
@@ -83,13 +85,14 @@ class Prerequisites:
         ref = ObjectRef(*NAMESPACE, "", name)
         if name != self._stack.namespace and ref not in self._desired and not intent.rules:
             return False
-        if name not in self._absent:
-            try:
-                self._absent[name] = self._cluster.get(ref) is None
-            except ApiError as error:
-                if error.code != 403:
-                    raise
-                self._absent[name] = False
+        with self._asking:  # objects are previewed side by side
+            if name not in self._absent:
+                try:
+                    self._absent[name] = self._cluster.get(ref) is None
+                except ApiError as error:
+                    if error.code != 403:
+                        raise
+                    self._absent[name] = False
         return self._absent[name]
 
     def _check_elsewhere(self, intent: Intent) -> None:

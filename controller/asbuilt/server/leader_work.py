@@ -35,7 +35,7 @@ from asbuilt.server.targets.watches import ObjectWatches
 from asbuilt.stacks.failures import is_terminal
 
 _SWEEP_SECONDS = 300
-_COLLECT_SECONDS = 15
+_COLLECT_SECONDS = 30
 log = logging.getLogger(__name__)
 
 
@@ -136,6 +136,7 @@ class LeaderWork:
         # By default, a large plan spends a third of its time in collections that find nothing.
         # Rarer ones never reach old garbage, so a timer does.
         gc.set_threshold(100_000)
+        gc.freeze()  # the program itself need not be searched each time
         self._housekeeping.add_job(_collect_garbage, "interval", seconds=_COLLECT_SECONDS)
         self._housekeeping.add_job(self._sweep, "interval", seconds=_SWEEP_SECONDS)
         self._housekeeping.start()

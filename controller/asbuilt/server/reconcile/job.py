@@ -20,7 +20,15 @@ from asbuilt.server.reconcile.execute import Executor
 from asbuilt.server.reconcile.results import Results
 from asbuilt.server.reconcile.state import StackState, StackStates
 from asbuilt.server.reconcile.status import StatusWriter
-from asbuilt.server.reconcile.tasks import ApplyTask, Message, PlanTask, Result, Task
+from asbuilt.server.reconcile.tasks import (
+    ApplyEnded,
+    ApplyTask,
+    Message,
+    PlanTask,
+    Result,
+    Task,
+    Wake,
+)
 from asbuilt.server.reconcile.verdict import Verdict, blame
 from asbuilt.server.repositories.polling import Polling
 from asbuilt.server.repositories.registry import Repositories
@@ -86,7 +94,9 @@ class StackJob:
                 state, wake_at = replace(state, task=None).replanning(now), now
             self._states.publish(key, state)
             if state.task and state.task is not running:
-                self._background.start(state.task, mail.token)
+                self._background.start(state.task, mail.token, urgent=not _is_echo(state, result))
+            elif state.task and (Wake.FETCHED in mail.messages or _has_more_to_do(state)):
+                self._background.hurry(key)
         return None if wake_at == math.inf else wake_at - self._clock()
 
     def _advance(self, state: StackState, result: Result | None, now: float) -> StackState:
@@ -187,6 +197,19 @@ def _slow_at(state: StackState) -> float:
         return math.inf
     routine = state.task.revision == state.applied.revision
     return state.plan_began + max(SLOW_PLAN_SECONDS * (3 if routine else 1), 3 * state.plan_seconds)
+
+
+def _is_echo(state: StackState, result: Result | None) -> bool:
+    """Whether the task only looks again at what has just got ready, and nobody waits for that."""
+    if not (isinstance(result, ApplyEnded) and isinstance(state.task, PlanTask)):
+        return False
+    same = (state.task.revision, state.stack.generation) == (state.applied.revision, state.judged)
+    awaited = state.answers or state.contested or state.spares or state.synced != state.sync.token
+    return bool(same and state.verdict and state.verdict.ready and not awaited)
+
+
+def _has_more_to_do(state: StackState) -> bool:
+    return state.replan_at < math.inf or state.sync.asked_at is not None
 
 
 def _is_claimed(state: StackState, task: ApplyTask) -> bool:

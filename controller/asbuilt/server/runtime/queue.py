@@ -87,7 +87,8 @@ class WorkQueue(Generic[K]):
         self._due: dict[K, float] = {}
         self._timers: list[tuple[float, int, K]] = []
         self._order = itertools.count()
-        self._running: dict[K, float] = {}  # until when each counts as a worker
+        self._running: set[K] = set()
+        self._working: dict[K, float] = {}  # until when each of those counts as a worker
         self._again: dict[K, Hashable] = {}
         self._stopping = False
         self._dispatcher = threading.Thread(target=self._dispatch, name=name, daemon=True)
@@ -116,13 +117,14 @@ class WorkQueue(Generic[K]):
             elif (due := time.monotonic() + after) < self._due.get(key, math.inf):
                 self._due[key] = due
                 heapq.heappush(self._timers, (due, next(self._order), key))
-            self._changed.notify_all()
+                if self._timers[0][0] == due:
+                    self._changed.notify_all()
 
     def step_aside(self, key: K, after: float) -> None:
         """If this job still runs in so many seconds, let another start beside it."""
         with self._changed:
-            if key in self._running:
-                self._running[key] = min(self._running[key], time.monotonic() + after)
+            if key in self._working:
+                self._working[key] = min(self._working[key], time.monotonic() + after)
                 self._changed.notify_all()
 
     def _enqueue(self, key: K, lane: Hashable) -> None:
@@ -131,6 +133,8 @@ class WorkQueue(Generic[K]):
             return
         waiting[key] = lane
         if waiting is self._ready:
+            if not self._lanes:  # or else the dispatcher is already waiting for a worker
+                self._changed.notify_all()
             self._lanes.setdefault(lane, deque()).append(key)
 
     def _dispatch(self) -> None:
@@ -142,35 +146,50 @@ class WorkQueue(Generic[K]):
                     if self._due.get(key) == due:
                         del self._due[key]
                         self._enqueue(key, self._lane(key))
-                working = [until for until in self._running.values() if until > now]
-                room = len(working) < self._workers and len(self._running) < _MOST_THREADS
-                if room and self._lanes:
-                    self._start_next()
-                    continue
-                soonest = min([*working, self._timers[0][0] if self._timers else math.inf])
-                self._changed.wait(None if soonest == math.inf else soonest - now)
+                while keys := self._take_next():
+                    threading.Thread(
+                        target=self._work, args=[keys], name=self._name, daemon=True
+                    ).start()
+                timer = self._timers[0][0] if self._timers else math.inf
+                soonest = min([timer, *self._working.values()])
+                self._changed.wait(None if soonest == math.inf else soonest - time.monotonic())
 
-    def _start_next(self) -> None:
-        lane = next((each for each in self._lanes if each is not _SPARE_TIME), _SPARE_TIME)
-        keys = self._lanes.pop(lane)
-        key = keys.popleft()
-        if keys:
-            self._lanes[lane] = keys
-        if key in self._ready and self._ready[key] == lane:  # else it has become urgent since
-            del self._ready[key]
-            self._running[key] = time.monotonic() + self._patience
-            threading.Thread(target=self._run, args=(key,), name=self._name, daemon=True).start()
+    def _take_next(self) -> list[K]:
+        """The key whose turn it is, if there is one and a worker is free."""
+        now = time.monotonic()
+        self._working = {key: until for key, until in self._working.items() if until > now}
+        if len(self._working) >= self._workers or len(self._running) >= _MOST_THREADS:
+            return []
+        while self._lanes and not self._stopping:
+            lane = next((each for each in self._lanes if each is not _SPARE_TIME), _SPARE_TIME)
+            keys = self._lanes.pop(lane)
+            key = keys.popleft()
+            if keys:
+                self._lanes[lane] = keys
+            if key in self._ready and self._ready[key] == lane:  # else it has become urgent since
+                del self._ready[key]
+                self._running.add(key)
+                self._working[key] = now + self._patience
+                return [key]
+        return []
 
-    def _run(self, key: K) -> None:
-        try:
-            if (again := self._job(key)) is not None:
-                self.add(key, again)
-        except Exception:
-            log.exception("a job failed unexpectedly", extra={"job": f"{self._name} {key}"})
-            self.add(key, after=_RETRY_SECONDS)
-        finally:
-            with self._changed:
-                del self._running[key]
-                if key in self._again:
-                    self._enqueue(key, self._again.pop(key))
-                self._changed.notify_all()
+    def _work(self, keys: list[K]) -> None:
+        """Goes on to the next key while there is one, which spares a thread for each job."""
+        while keys:
+            key = keys.pop()
+            try:
+                if (again := self._job(key)) is not None:
+                    self.add(key, again)
+            except Exception:
+                log.exception("a job failed unexpectedly", extra={"job": f"{self._name} {key}"})
+                self.add(key, after=_RETRY_SECONDS)
+            finally:
+                with self._changed:
+                    self._running.remove(key)
+                    counted = self._working.pop(key, None) is not None
+                    if key in self._again:
+                        self._enqueue(key, self._again.pop(key))
+                    keys = self._take_next()
+                    # The dispatcher has to time a new worker's patience, and `join` to end.
+                    if not (counted and self._running):
+                        self._changed.notify_all()

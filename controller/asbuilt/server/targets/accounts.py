@@ -1,4 +1,8 @@
-"""The cluster as each Stack's service account sees it. Nothing read as one is given to another."""
+"""The cluster as each Stack's service account sees it.
+
+No object read as one is given to another. They share only which kinds there are, and the server's
+version, which Kubernetes tells every account.
+"""
 
 import functools
 import time
@@ -13,14 +17,12 @@ from asbuilt.server.targets.rights import RightsWatch
 from asbuilt.server.targets.watches import ObjectWatches
 from asbuilt.stacks.definition import Target
 
-_KEPT_ACCOUNTS = 32  # each has its own copy of the cluster's discovery
-
 
 class Accounts:
     def __init__(self, cluster: Cluster, watches: ObjectWatches, rights: RightsWatch) -> None:
         self._cluster, self._watches, self._rights = cluster, watches, rights
-        self._impersonate = functools.lru_cache(_KEPT_ACCOUNTS)(cluster.as_service_account)
-        self._facts = functools.lru_cache(_KEPT_ACCOUNTS)(cluster_facts)
+        self._facts = functools.cache(lambda: cluster_facts(cluster))
+        self._found_at: dict[ObjectRef, float] = {}
         self._secrets: dict[tuple[Target, str], tuple[float, Manifest]] = {}
         self._definitions = Watch(
             cluster,
@@ -37,18 +39,25 @@ class Accounts:
         self._definitions.stop()
 
     def cluster(self, target: Target) -> Cluster:
-        return self._impersonate(target.namespace, target.account)
+        account = self._cluster.as_service_account(target.namespace, target.account)
+        account.discovery = self._cluster.discovery
+        return account
 
     def facts(self, target: Target) -> ClusterFacts:
-        return self._facts(self.cluster(target))
+        return self._facts()
 
     def check_exists(self, target: Target) -> None:
         """The server would impersonate a deleted account too, with all its bindings."""
-        if self._cluster.get(target.account_ref) is None:
+        ref, began = target.account_ref, time.monotonic()
+        if self._watches.unchanged(ref, self._found_at.get(ref, 0.0)):
+            return
+        if self._cluster.get(ref) is None:
+            self._found_at.pop(ref, None)
             raise InputError(
                 f"{target.account_ref} does not exist; create it and bind it to a role, as "
                 "`asbuilt track` does, or name another in spec.serviceAccountName"
             )
+        self._found_at[ref] = began
 
     def secret(self, target: Target, name: str) -> Manifest:
         """Read again unless watches show that neither it nor the right to it has changed."""
@@ -68,11 +77,12 @@ class Accounts:
         """For what announces itself through no watch: an upgrade, or an authorizer's new mind."""
         self._rediscover()
         self._secrets.clear()
+        self._found_at.clear()
 
     def _is_fresh(self, target: Target, ref: ObjectRef, read_at: float) -> bool:
         unchanged = (self._watches.unchanged(each, read_at) for each in (ref, target.account_ref))
         return all(unchanged) and self._rights.unchanged(target.namespace, read_at)
 
     def _rediscover(self) -> None:
-        self._impersonate.cache_clear()
+        self._cluster.discovery.forget()
         self._facts.cache_clear()
