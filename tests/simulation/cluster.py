@@ -115,6 +115,9 @@ class Client:
     def guarded(self, guard):
         return Client(self.world, self.account, guard)
 
+    def recalling(self, recall):
+        return self
+
     def get(self, ref):
         self.world.require("api", self.account)
         if ref.type == STACK:

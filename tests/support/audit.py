@@ -23,6 +23,12 @@ class Request(NamedTuple):
     def writes(self):
         return self.verb not in ("get", "list", "watch") and not self.dry_run
 
+    @property
+    def routine(self):
+        """A controller renews its Lease and its watches, and asks for pods' usage, by the clock."""
+        shared_watch = self.verb == "watch" and not self.namespace
+        return shared_watch or self.name == "asbuilt.leader" or "/metrics.k8s.io/" in self.uri
+
 
 @contextmanager
 def recording(log):

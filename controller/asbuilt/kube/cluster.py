@@ -28,12 +28,25 @@ class Reply(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
+class Call(NamedTuple):
+    method: str
+    url: str
+    accept: str
+    content_type: str
+    body: Json
+
+
+# Gets a request and the means to send it, and may answer from memory instead.
+Recall = Callable[[Call, Callable[[], Reply]], Reply]
+
+
 class Cluster:
     def __init__(self, transport: Transport, identity: Identity) -> None:
         self._transport = transport
         self._identity = identity
         self._guards: tuple[Callable[[], None], ...] = ()
         self._longest_pause = LONGEST_PAUSE_SECONDS
+        self._recall: Recall | None = None
         self.discovery = Discovery(lambda path, accept: self.request("GET", path, accept=accept)[0])
 
     @classmethod
@@ -61,6 +74,12 @@ class Cluster:
         """A view that calls `check` before every write, as well as any earlier check."""
         view = copy.copy(self)
         view._guards = (*self._guards, check)
+        return view
+
+    def recalling(self, recall: Recall | None) -> Self:
+        """A view whose requests go through `recall`."""
+        view = copy.copy(self)
+        view._recall = recall
         return view
 
     def pausing_up_to(self, seconds: float) -> Self:
@@ -220,6 +239,13 @@ class Cluster:
         timeout: float = _TIMEOUT_SECONDS,
     ) -> Reply:
         """Any request. A reply that is not JSON comes back as text."""
+        call = Call(method, _with_query(path, query or {}), accept, content_type, body)
+        if self._recall:
+            return self._recall(call, lambda: self._send(call, timeout))
+        return self._send(call, timeout)
+
+    def _send(self, call: Call, timeout: float) -> Reply:
+        method, url, accept, content_type, body = call
 
         def check() -> None:
             for guard in self._guards if method != "GET" else ():
@@ -228,7 +254,7 @@ class Cluster:
         check()
         response = self._transport.send(
             method,
-            _with_query(path, query or {}),
+            url,
             self._identity,
             body=None if body is None else encode(body),
             headers={"Accept": accept, "Content-Type": content_type},

@@ -37,6 +37,14 @@ class Merge:
         landed = fork_point == pull.head or bool(mirror.changed(fork_point, pull.head))
         return cls(base, tree, (), landed=landed)
 
+    def changed_since(self, earlier: "Merge", clone: Clone, head: str) -> tuple[str, ...] | None:
+        """The paths that differ in the base or the result. None if that cannot be told."""
+        in_base = clone.changed(earlier.base, self.base)
+        if in_base is None or not (self.tree and earlier.tree) or self.paths != earlier.paths:
+            return None
+        # Merged again, since a mirror that was fetched anew lacks the tree.
+        return (*in_base, *clone.mirror.changed(clone.mirror.merge(earlier.base, head), self.tree))
+
 
 @dataclass(frozen=True, slots=True)
 class Candidate:

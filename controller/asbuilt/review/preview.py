@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from asbuilt.core.errors import InputError, Notice
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
+from asbuilt.kube.cluster import Recall
 from asbuilt.plan.model import Plan
 from asbuilt.plan.unknowns import with_unfollowed_stacks, with_unknown
+from asbuilt.render.files_read import FilesRead
 from asbuilt.report.impact import plural
 from asbuilt.report.section import Obstacle, Section
-from asbuilt.review.affected import Candidate
+from asbuilt.review.affected import Candidate, Merge
 from asbuilt.review.family import Finding
 from asbuilt.review.life import Event, Life
 from asbuilt.stacks import removal
@@ -20,6 +22,7 @@ from asbuilt.stacks.claims import Answers
 from asbuilt.stacks.cluster_id import ClusterAwayError
 from asbuilt.stacks.definition import StackDefinition, Target
 from asbuilt.stacks.failures import describe, is_terminal
+from asbuilt.stacks.model import StackPlan
 from asbuilt.stacks.planner import StackPlanner
 
 _UNFOLLOWED = "not known for what Flux or Argo CD deploys from here, without --expand"
@@ -37,6 +40,9 @@ class Preview:
     only_maybe: bool = False  # its cluster is away, and nobody knows which files it reads
     life: Life | None = None
     left_out: str = ""  # the deployers that were not followed, where no section says so
+    merge: Merge | None = None  # that it was made from
+    files: FilesRead | None = None  # all that it read of Git, if nothing else can change its render
+    made_at: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +61,9 @@ class Previewer:
             section = replace(section, plan=plan)
         return replace(blank, section=section if found.unknown or found.problems else None)
 
-    def preview(self, pull: PullRequest, candidate: Candidate, blank: Preview) -> Preview:
+    def preview(
+        self, pull: PullRequest, candidate: Candidate, blank: Preview, recall: Recall | None = None
+    ) -> Preview:
         stack, merge = candidate.definition.id, candidate.merge
         cluster = self.planner.cluster_of(candidate.definition)
 
@@ -70,7 +78,14 @@ class Previewer:
         if candidate.obstacle:
             return failed(candidate.obstacle, unknown=True)
         try:
-            section, left_out = self._section(pull, candidate, blank.answers)
+            if candidate.life and candidate.life.event is Event.REMOVED:
+                section, left_out, files = self._removal(pull, candidate, blank.answers), "", None
+            else:
+                found = self._plan(pull, candidate, blank.answers, recall)
+                section, left_out = self._section(pull, candidate, found)
+                # An expansion reads only what differs, and a refusal may end without a sign.
+                plain = not (candidate.definition.expand or found.plan.errors)
+                files = found.rendering.files if plain else None
         except Exception as error:
             why, own_files = describe(error), isinstance(error, InputError)
             if isinstance(error, ClusterAwayError) and not candidate.is_surely_touched:
@@ -85,16 +100,13 @@ class Previewer:
         # A deployer can be unknown only for now, as when its chart's repository is away.
         plan = section.plan if section and candidate.definition.expand else None
         final = not ((plan and plan.unknown) or (section and section.problems))
-        return replace(blank, section=section, final=final, left_out=left_out)
+        return replace(blank, section=section, final=final, left_out=left_out, files=files)
 
-    def _section(
-        self, pull: PullRequest, stack: Candidate, answers: Answers
-    ) -> tuple[Section | None, str]:
-        """With what it leaves out."""
+    def _plan(
+        self, pull: PullRequest, stack: Candidate, answers: Answers, recall: Recall | None
+    ) -> StackPlan:
         definition, clone, merge = stack.definition, stack.clone, stack.merge
         event = stack.life and stack.life.event
-        if event is Event.REMOVED:
-            return self._removal(pull, stack, answers), ""
         is_applied = stack.applied and not definition.expand and clone.find(stack.applied)
         deployed = stack.applied if is_applied else merge.base
         # Placeholders for other Secrets would look like the deployed ones.
@@ -104,14 +116,21 @@ class Previewer:
         ):
             deployed = ""
         with contextlib.nullcontext() if event is Event.ADDED else self.timed(definition.id):
-            prepared = self.planner.prepare(definition)
+            prepared = replace(self.planner.prepare(definition), recall=recall)
             if stack.was and deployed:
                 prepared = replace(prepared, deployed=self.planner.prepare(stack.was))
             found = self.planner.preview(
                 prepared, clone, merge.tree, pull.head, deployed, answers, stack.rendering
             )
         self.wanted[definition.id] = found.wanted
-        plan = found.plan
+        return found
+
+    def _section(
+        self, pull: PullRequest, stack: Candidate, found: StackPlan
+    ) -> tuple[Section | None, str]:
+        """With what it leaves out."""
+        definition, merge, plan = stack.definition, stack.merge, found.plan
+        event = stack.life and stack.life.event
         if definition.expand:  # what is the same at the base has not even been planned
             parts = tuple(each for each in found.parts if each.deployer or _is_news(each))
             section = Section(definition.id, plan, (), pull.head, pull.base, parts)

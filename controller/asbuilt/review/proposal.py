@@ -9,10 +9,12 @@ from dataclasses import replace
 from asbuilt.api.set_resource import reader_id, set_behind
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
+from asbuilt.kube.cluster import Recall
 from asbuilt.review import children, set_members
 from asbuilt.review.affected import Candidate
 from asbuilt.review.family import Family, Finding, Found, KnownSet, id_of
 from asbuilt.review.life import Event
+from asbuilt.review.memory import LONGEST_SECONDS, PlanMemory
 from asbuilt.review.preview import Preview, Previewer
 from asbuilt.review.remarks import remarked
 from asbuilt.stacks.claims import Answers, Proposed, Turnover
@@ -24,7 +26,7 @@ _ROUNDS = 3
 
 
 class Proposal:
-    """Keeps each stack's plan until the head, the base or that stack moves."""
+    """Keeps each stack's plan until the head or that stack moves, or the base does in its files."""
 
     def __init__(
         self,
@@ -34,8 +36,11 @@ class Proposal:
         *,
         retries: bool = True,  # a CI job plans once, so there every failure is the answer
         time_of_day: Callable[[], float] = time.time,
+        memory: PlanMemory | None = None,
+        is_watched: Callable[[StackId], bool] = lambda _: False,  # so that `outdate` is called
     ) -> None:
         self._ask, self._time_of_day = ask, time_of_day
+        self._memory, self._is_watched = memory, is_watched
         self._previews: dict[StackId, Preview] = {}
         self._outdated: set[StackId] = set()
         self._wanted: dict[StackId, frozenset[ObjectRef] | None] = {}
@@ -103,15 +108,20 @@ class Proposal:
         if isinstance(found, Candidate):
             what = (found.definition, found.life, found.life and found.stack and found.stack.parsed)
             basis = (pull.head, pull.base, found.merge.tree, what, found.obstacle)
-        if known and known.basis == basis and stack not in self._outdated:
-            return known
+        if known and stack not in self._outdated:
+            if known.basis == basis:
+                return known
+            if isinstance(found, Candidate) and self._still_holds(known, basis, found, pull.head):
+                self._previews[stack] = replace(known, basis=basis, merge=found.merge)
+                return self._previews[stack]
         self._note(found)
         answers = self._ask(stack, self._wanted).given(self._turnover)
-        blank = Preview(basis, None, answers, life=found.life)
+        blank = Preview(basis, None, answers, life=found.life, made_at=self._time_of_day())
         if isinstance(found, Finding):
             preview = self._previewer.finding(pull, found, blank)
         else:
-            preview = self._previewer.preview(pull, found, blank)
+            blank, recall = replace(blank, merge=found.merge), self._recall(pull, found, known)
+            preview = self._previewer.preview(pull, found, blank, recall)
         if preview.unknown and known and not known.unknown and known.basis[:4] == basis[:4]:
             # The last plan of this very tree is better than none.
             preview = replace(known, basis=basis, final=False)
@@ -119,6 +129,30 @@ class Proposal:
             self._wanted[stack] = None
         self._previews[stack] = preview
         return preview
+
+    def _still_holds(
+        self, known: Preview, basis: tuple[object, ...], found: Candidate, head: str
+    ) -> bool:
+        """Whether only the base has moved, and in no file that the stack reads."""
+        same = (known.basis[:2], known.basis[3:]) == (basis[:2], basis[3:])
+        if not (same and known.final and known.files and known.merge and found.rendering):
+            return False
+        if found.error or not self._is_watched(found.definition.id):
+            return False
+        if self._time_of_day() >= known.made_at + LONGEST_SECONDS:
+            return False
+        paths = found.merge.changed_since(known.merge, found.clone, head)
+        return paths is not None and not any(
+            files.touches(paths) for files in (known.files, found.rendering.files)
+        )
+
+    def _recall(self, pull: PullRequest, found: Candidate, known: Preview | None) -> Recall | None:
+        stack, target = found.definition.id, found.definition.target
+        if not (self._memory and self._is_watched(stack)):
+            return None
+        again = known and known.files and known.basis[0] == pull.head
+        base = f"{found.merge.base} {found.applied}" if again else ""
+        return self._memory.for_plan(stack, target, pull.head, base)
 
     def _note(self, found: Found) -> None:
         """Before any of a keeper's Stacks is planned, so that each knows of the others."""

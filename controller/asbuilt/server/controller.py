@@ -16,6 +16,7 @@ from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
 from asbuilt.notify.model import Sender
+from asbuilt.review.memory import PlanMemory
 from asbuilt.review.model import PullKey
 from asbuilt.review.proposal import Proposal
 from asbuilt.review.store import ReviewStore
@@ -98,6 +99,7 @@ class Controller:
         queues, repositories = adapters.queues, self.repositories
         self._polling = Polling(repositories, queues, adapters.metrics, adapters.clock)
         self._pull_index = pull_state.PullIndex()
+        self._memory = PlanMemory(adapters.clock)
 
         self._stack_inboxes = Inboxes[StackId, tasks.Message](
             queues.create(
@@ -121,8 +123,9 @@ class Controller:
             self.stacks, self.states, self._stack_inboxes, repositories, adapters.watches
         )
         self._wake_pulls = PullTriggers(
-            self._pull_inboxes, repositories, self.reviews, self._pull_index, adapters.time_of_day
-        )
+            self._pull_inboxes, repositories, self.reviews, self._pull_index, self._memory,
+            adapters.time_of_day,
+        )  # fmt: skip
         set_queue: Queue[StackId] = queues.create(
             "set",
             lambda key: self._set_job.run(key),
@@ -260,9 +263,16 @@ class Controller:
         )  # fmt: skip
         commands = Commands(self.stacks, self.states, reviews, use.cluster, settings.cluster_name)
 
+        def is_watched(stack: StackId) -> bool:
+            state = self.states.get(stack)
+            return bool(state and state.rendering) and not use.watches.blind((stack, "objects"))
+
         def new_proposal() -> Proposal:
             timed = functools.partial(use.metrics.step, Step.PLAN)
-            return Proposal(use.planner, self._ask, timed, time_of_day=use.time_of_day)
+            return Proposal(
+                use.planner, self._ask, timed, time_of_day=use.time_of_day, memory=self._memory,
+                is_watched=is_watched,
+            )  # fmt: skip
 
         queue = MergeQueue(members, reviews, new_proposal, use.clock)
         return PullJob(

@@ -15,7 +15,7 @@ from asbuilt.core.objects import SECRET, SERVICE_ACCOUNT, Kind, Manifest, Object
 from asbuilt.core.secret_data import texts_of
 from asbuilt.core.urls import is_allowed
 from asbuilt.git.clone import Clone
-from asbuilt.kube.cluster import Cluster
+from asbuilt.kube.cluster import Cluster, Recall
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan.deployed import unknown_plan
 from asbuilt.plan.deployer import Rules
@@ -57,6 +57,7 @@ class Prepared:
     unread: tuple[str, ...] = ()  # the input Secrets that a read-only account may not get
     deployed: "Prepared | None" = None  # as it runs, where a pull request edits the definition
     keys: Keys = field(default_factory=Keys, repr=False, compare=False)
+    recall: Recall | None = field(default=None, repr=False, compare=False)  # only for a preview
 
 
 class StackPlanner:
@@ -250,13 +251,15 @@ class StackPlanner:
     ) -> Planned:
         definition = stack.definition
         cluster = self._access.cluster(definition.target)
+        cluster = cluster.recalling(stack.recall) if stack.recall else cluster
         try:
             planned = make_plan(cluster, definition.id, renderer, options)
         except InputError:
             clone.checkouts.verify(tree)
             raise
         if not (reused and planned.plan.empty):
-            clone.checkouts.verify(tree)
+            read = renderer.files_read or FilesRead()
+            clone.checkouts.verify(tree, read.files, read.folders)
         if planned.plan.errors:
             cluster.discovery.forget()  # it may only have missed a new API
         if definition.verify_images:

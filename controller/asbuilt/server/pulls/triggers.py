@@ -1,4 +1,4 @@
-"""What wakes a pull request's job. All of this only adds to inboxes."""
+"""What wakes a pull request's job. All of this only adds to inboxes, or has answers forgotten."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -9,11 +9,13 @@ from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.set_resource import SetResource
 from asbuilt.core.objects import StackId
 from asbuilt.report.outcome import Outcome
+from asbuilt.review.memory import PlanMemory
 from asbuilt.review.model import PullKey
 from asbuilt.review.store import ReviewStore
 from asbuilt.server.pulls import merge_queue
 from asbuilt.server.pulls.state import Message, PullIndex, Recheck, Replan, Told
 from asbuilt.server.reconcile.state import StackState
+from asbuilt.server.reconcile.tasks import ApplyTask
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.repositories.repository import Fetched, Listed, Repository
 from asbuilt.server.runtime.inbox import Inboxes
@@ -30,12 +32,15 @@ class PullTriggers:
         repositories: Repositories,
         reviews: ReviewStore,
         index: PullIndex,
+        memory: PlanMemory,
         time_of_day: Clock,
     ) -> None:
-        self._inboxes, self._repositories = inboxes, repositories
+        self._inboxes, self._repositories, self._memory = inboxes, repositories, memory
         self._reviews, self._index, self._time_of_day = reviews, index, time_of_day
 
     def post(self, key: PullKey, message: Message) -> None:
+        if isinstance(message, Replan):
+            self._memory.stack_changed(message.stack)
         self._inboxes.post(key, message, after=_SETTLE_SECONDS)
 
     def tell(self, key: PullKey, outcome: Outcome, done: bool) -> None:
@@ -44,11 +49,14 @@ class PullTriggers:
         self._inboxes.post(key, Told(outcome, done))
 
     def request_replan(self, stack: StackId, *, only_pods: bool = False) -> None:
+        self._memory.stack_changed(stack)
         for key in self._index.affecting(stack):
-            self.post(key, Replan(stack, only_pods))
+            self._inboxes.post(key, Replan(stack, only_pods), after=_SETTLE_SECONDS)
 
     def rights_changed(self, namespace: str, narrowed: bool) -> None:
         """A new right can mend a failed plan, and a lost one can fail a good plan."""
+        if narrowed:
+            self._memory.rules_changed(namespace)
         for repository in self._repositories.all():
             for stack in self._repositories.users(repository) if narrowed else ():
                 if namespace in ("", stack.namespace):
@@ -61,6 +69,12 @@ class PullTriggers:
         assert state
         stack = state.stack.id
         synced = bool(old and new and old.sync.token != new.sync.token)
+        if synced:
+            self._memory.rules_changed(stack.namespace)
+        if (old and old.task) is not (new and new.task):  # as an apply begins, and as it ends
+            for task in (each.task for each in (old, new) if each):
+                if isinstance(task, ApplyTask):
+                    self._memory.written(each.ref.type for each in task.planned.plan.objects)
         replan, progressed = _grounds(old) != _grounds(new), _progress(old) != _progress(new)
         if not (synced or replan or progressed):
             return
@@ -117,6 +131,7 @@ class PullTriggers:
 
     def sweep(self) -> None:
         """So that reviews which nobody needs any more are let go."""
+        self._memory.sweep()
         for review in self._reviews.all():
             self._inboxes.post(review.key, urgent=False)
 
