@@ -2,20 +2,17 @@
 
 import hmac
 import json
-import os
-import shlex
-import shutil
 import time
 from contextlib import contextmanager
 
 import httpx
 
-from asbuilt.core.objects import STACK, ObjectRef
+from asbuilt.core.objects import ObjectRef
 from asbuilt.sandbox.processes import free_port
 from asbuilt.sandbox.repository import Repository
 from tests.benchmarks.command_rows import kubectl_diff
-from tests.benchmarks.harness import Result, Run, alternate, at_most, faster, memory_mb, say, timed
-from tests.benchmarks.workload import ASBUILT, CHANGED, app, image, live_image, settle
+from tests.benchmarks.harness import Run, alternate, at_most, faster, say, timed
+from tests.benchmarks.workload import ASBUILT, CHANGED, app, image, settle
 from tests.support.audit import recording
 from tests.support.commands import Background, run
 from tests.support.instances import namespace_admin, samples
@@ -27,7 +24,7 @@ POLL_SECONDS = 2
 
 
 class Controller:
-    """`asbuilt run`, and one repository and namespace for its Stacks."""
+    """`asbuilt run`, and one repository and namespace for its Stack."""
 
     def __init__(self, bench, files):
         self.bench, self.cluster, gitea = bench, bench.cluster, bench.sandbox.gitea
@@ -43,23 +40,19 @@ class Controller:
         )
         self.address = f"127.0.0.1:{free_port()}"
         self.http = httpx.Client(base_url=f"http://{self.address}", trust_env=False, timeout=120)
-        self.git_log = bench.sandbox.processes.folder / f"{self.namespace}.git" / "calls"
 
     @contextmanager
-    def running(self, names, interval, *, log_git=False):
-        """Starts it on a Stack for each named folder, and waits until all are ready."""
+    def running(self, name, interval):
+        """Starts it on a Stack for that folder, and waits until it is ready."""
         crd = timed(ASBUILT, "schema", "crd").out
         run("kubectl", "apply", "--server-side", "-f", "-", input=crd, code=0)
         run("kubectl", "wait", "--for=condition=Established", "crd/stacks.asbuilt.dev", code=0)
         self.cluster.discovery.forget()
-        stacks = [self.cluster.apply(self._stack(name, interval)).body for name in names]
+        stack = ObjectRef.of(self.cluster.apply(self._stack(name, interval)).body)
         command = ASBUILT, "run", "--listen", self.address, "-n", self.namespace
-        env = {"PATH": self._git_that_logs()} if log_git else {}
-        began = time.monotonic()
-        self.process = Background(self.bench.sandbox.processes, command, self.namespace, env)
+        self.process = Background(self.bench.sandbox.processes, command, self.namespace)
         try:
-            self.wait_until_ready(len(names))
-            self.seconds_to_ready = time.monotonic() - began
+            eventually(lambda: _is_ready(self.cluster.get(stack)), 120 + self.bench.apps / 2)
             settle(self.cluster, self.namespace)
             self.wait_until_quiet()
             yield self
@@ -69,19 +62,7 @@ class Controller:
         finally:
             self.process.kill()
             self.http.close()
-            for stack in stacks:
-                self.cluster.delete(ObjectRef.of(stack))
-
-    def wait_until_ready(self, count):
-        deadline = time.monotonic() + 120 + count + self.bench.apps / 2
-        while True:
-            stacks = list(self.cluster.items(STACK, self.namespace))
-            waiting = [each.get("status") for each in stacks if not _is_ready(each)]
-            if not waiting and len(stacks) == count:
-                return
-            assert self.process.popen.poll() is None, "the controller has exited"
-            assert time.monotonic() < deadline, f"{len(waiting)} are not ready: {waiting[:1]}"
-            time.sleep(0.2 + count / 500)  # listing them all is work for the same cores
+            self.cluster.delete(stack)
 
     def wait_until_quiet(self):
         """Until a whole poll has passed without a plan."""
@@ -95,9 +76,6 @@ class Controller:
     def steps(self, step):
         found = samples(self.http.get("/metrics").content, "asbuilt_step_duration_seconds_count")
         return next(int(each.value) for each in found if each.labels["step"] == step)
-
-    def fetches(self):
-        return sum("fetch" in line.split() for line in self.git_log.read_text().splitlines())
 
     def send_webhook(self):
         repository = {
@@ -120,14 +98,6 @@ class Controller:
             "spec": spec | {"serviceAccountName": "default"},
         }
 
-    def _git_that_logs(self):
-        shim = self.git_log.with_name("git")
-        shim.parent.mkdir()
-        log, real = shlex.quote(str(self.git_log)), shlex.quote(shutil.which("git"))
-        shim.write_text(f'#!/bin/sh\necho "$*" >> {log}\nexec {real} "$@"\n')
-        shim.chmod(0o755)
-        return f"{shim.parent}{os.pathsep}{os.environ['PATH']}"
-
 
 def _is_ready(stack):
     conditions = stack.get("status", {}).get("conditions", ())
@@ -142,7 +112,7 @@ def webhook(bench):
     """from a webhook to the posted comment, against `kubectl diff`"""
     theirs = bench.kubectl_diff or alternate(bench.runs, k=lambda _: kubectl_diff(bench))["k"]
     # With so long an interval, only the webhook can bring the news.
-    with _one_large_stack(bench).running(["apps"], "24h") as controller:
+    with _one_large_stack(bench).running("apps", "24h") as controller:
         repository = controller.repository
 
         def comment(number):
@@ -172,7 +142,7 @@ def webhook(bench):
 
 def idle(bench):
     """the requests of a controller with nothing to do"""
-    with _one_large_stack(bench).running(["apps"], f"{POLL_SECONDS}s") as controller:
+    with _one_large_stack(bench).running("apps", f"{POLL_SECONDS}s") as controller:
         polls = controller.steps("poll")
         with recording(bench.sandbox.control_plane.audit_log) as seen:
             time.sleep(bench.idle)
@@ -187,36 +157,3 @@ def idle(bench):
     reads = sum(each.verb != "watch" and each.resource in kinds for each in others)
     yield at_most(f"{title}: requests for the stack's objects", counts, "", reads, 0)
     yield at_most(f"{title}: writes but its Lease", "", "", sum(r.writes for r in others), 0)
-
-
-def stacks(bench):
-    """many Stacks of four objects in one repository"""
-    names = [f"app-{number}" for number in range(bench.stacks)]
-    files = {f"{name}/app.yaml": app(name) for name in names}
-    with Controller(bench, files).running(names, f"{POLL_SECONDS}s", log_git=True) as controller:
-        cluster, namespace = bench.cluster, controller.namespace
-        fetches, began = controller.fetches(), time.monotonic()
-        time.sleep(bench.idle)
-        fetches = controller.fetches() - fetches
-        polls = int((time.monotonic() - began) / POLL_SECONDS) + 1  # the most that fit
-        assert fetches, "the controller has stopped fetching"
-
-        plans = controller.steps("plan")
-        with recording(bench.sandbox.control_plane.audit_log) as seen:
-            controller.repository.push({f"{CHANGED}/app.yaml": app(CHANGED, "next")})
-            eventually(lambda: live_image(cluster, namespace) == image("next"), timeout=600)
-            controller.wait_until_ready(len(names))
-            controller.wait_until_quiet()
-        plans = controller.steps("plan") - plans
-        # A stack's objects, record and Lease all have its name, the last two after a dot.
-        visited = {each.name.rpartition(".")[2] for each in seen if each.user.startswith("system:")}
-        visited &= set(names)
-        assert CHANGED in visited
-        peak = memory_mb(controller.process.pid, "VmHWM")
-    title = f"{len(names):,} Stacks"
-    yield Result(f"{title}: until all are ready", f"{controller.seconds_to_ready:.1f} s")
-    yield at_most(f"{title}: fetches a poll", f"{fetches} in {polls}", "", fetches / polls, 1)
-    yield at_most(f"{title}: peak memory", "", "", peak, 400, " MB")
-    yield at_most(f"{title}: Stacks read after a commit to one", "", "", len(visited), 1)
-    # One plan to apply, and one more if it looks again at what it has applied.
-    yield at_most(f"{title}: plans for that commit", "", "", plans, 2)

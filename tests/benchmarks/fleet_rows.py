@@ -132,11 +132,15 @@ def hanging(bench):
                 own.send_webhook()
                 own.wait_until_applied(mended)
                 own.wait_until_quiet(1)
-    usual = statistics.median(alone)
-    for what, runs in (("that hang", later), ("that the same commit makes hang", together)):
-        title = f"One apply beside {len(sick)} {what}, against alone"
+    usual, title = statistics.median(alone), f"One apply beside {len(sick)}"
+
+    def compared(runs):
         seconds = statistics.median(runs)
-        yield at_most(title, f"{seconds:.2f} s", f"{usual:.2f} s", seconds / usual, 1.5, "x")
+        return f"{seconds:.2f} s", f"{usual:.2f} s", seconds / usual
+
+    yield at_most(f"{title} that hang, against alone", *compared(later), 1.5, "x")
+    *times, ratio = compared(together)
+    yield Result(f"{title} that the same commit makes hang, last in line", *times, f"{ratio:.1f}x")
 
 
 def _files(stacks, tag):

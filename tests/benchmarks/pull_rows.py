@@ -79,9 +79,10 @@ def pulls(bench):
             # The merge changes only Deployments, and the others only ConfigMaps.
             again = sum(each.dry_run and each.resource == "configmaps" for each in seen)
             yield at_most(f"{title}: of those, dry runs that the others had made", "", "", again, 0)
-            reads = Counter(each.uri for each in seen if each.resource == "services")
-            most = max(reads.values(), default=0)
-            yield at_most(f"{title}: of those, reads of one unchanged object", "", "", most, 3)
+            # A Stack plans before and after its apply. The pull requests share a read, until
+            # the record is saved, the old pod ends, or it is gone.
+            reads = sum(each.resource == "services" for each in seen) / len(stacks)
+            yield at_most(f"{title}: of those, reads of each unchanged Service", "", "", reads, 5)
 
 
 @contextmanager
@@ -92,11 +93,6 @@ def _cost(own):
         yield seen, cpu
         own.wait_until_quiet()
     cpu.append(f"{cpu_seconds(own.process.pid) - before:.1f} s of CPU")
-    # Whatever happens, it renews its Lease, and its watches as they run out.
-    seen[:] = [each for each in seen if each.name != "asbuilt.leader" and not _is_renewal(each)]
+    seen[:] = [each for each in seen if not each.routine]
     kinds = Counter((each.verb + " (dry)" * each.dry_run, each.resource) for each in seen)
     say("  " + ", ".join(f"{n} {verb} {what}" for (verb, what), n in kinds.most_common()))
-
-
-def _is_renewal(request):
-    return request.verb == "watch" and not request.namespace

@@ -10,13 +10,23 @@ from pathlib import Path
 
 import asbuilt
 from asbuilt.sandbox.sandbox import Sandbox
-from tests.benchmarks import command_rows, controller_rows, distant_rows, expand_rows
+from tests.benchmarks import (
+    command_rows,
+    controller_rows,
+    distant_rows,
+    expand_rows,
+    fleet_rows,
+    pull_rows,
+)
 from tests.benchmarks.harness import Result, finish, say, timed
 from tests.benchmarks.workload import Bench
 
 # Rows with a cluster of their own come first, while the shared one is empty and quiet. In that,
 # nothing is deleted, so those that fill the cluster come late. The corpus breaks discovery.
 ROWS = {
+    "fleet": fleet_rows.fleet,
+    "pulls": pull_rows.pulls,
+    "hanging": fleet_rows.hanging,
     "imports": command_rows.imports,
     "first-apply": command_rows.first_apply,
     "diff": command_rows.diff,
@@ -26,11 +36,10 @@ ROWS = {
     "expand": expand_rows.expand,
     "webhook": controller_rows.webhook,
     "idle": controller_rows.idle,
-    "stacks": controller_rows.stacks,
     "scale": command_rows.scale,
     "corpus": command_rows.corpus,
 }
-AUDITED = {"requests", "idle", "stacks"}
+AUDITED = {"requests", "idle"}
 
 
 def positive(text):
@@ -47,7 +56,11 @@ def parse():
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all")
     parser.add_argument("--apps", type=positive, default=500, help="of four objects each (500)")
-    parser.add_argument("--stacks", type=positive, default=1000, help="for the row `stacks` (1000)")
+    parser.add_argument("--stacks", type=positive, default=1000, help="in the larger fleet (1000)")
+    parser.add_argument(
+        "--neighbours", type=positive, default=20, help="Stacks in `pulls`, and that hang (20)"
+    )
+    parser.add_argument("--pulls", type=positive, default=15, help="open pull requests (15)")
     parser.add_argument("--runs", type=positive, default=3, help="for each median (3)")
     parser.add_argument("--idle", type=positive, default=15, help="seconds to observe (15)")
     parser.add_argument("--limit", type=positive, default=900, help="seconds for each row (900)")
@@ -66,7 +79,15 @@ def main():
     results = []
     compileall.compile_dir(Path(asbuilt.__file__).parent, quiet=1)  # as an install does
     with Sandbox(audit=not AUDITED.isdisjoint(names)) as sandbox:
-        bench = Bench(sandbox, options.apps, options.stacks, options.runs, options.idle)
+        bench = Bench(
+            sandbox,
+            options.apps,
+            options.stacks,
+            options.runs,
+            options.idle,
+            options.neighbours,
+            options.pulls,
+        )
         note = f"{4 * options.apps:,} objects, medians of {options.runs}; {versions()}."
         for name in names:
             try:

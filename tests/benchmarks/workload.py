@@ -160,6 +160,8 @@ class Bench:
     stacks: int
     runs: int
     idle: float
+    neighbours: int
+    pulls: int
 
     def __post_init__(self):
         self.cluster = self.sandbox.control_plane.connect()
