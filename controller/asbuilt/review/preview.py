@@ -77,6 +77,7 @@ class Previewer:
             return failed(merge.conflict, final=True) if candidate.is_surely_touched else blank
         if candidate.obstacle:
             return failed(candidate.obstacle, unknown=True)
+        section: Section | None
         try:
             if candidate.life and candidate.life.event is Event.REMOVED:
                 section, left_out, files = self._removal(pull, candidate, blank.answers), "", None
