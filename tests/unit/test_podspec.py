@@ -50,12 +50,12 @@ ITEMS = "items: [{key: one, path: etc/a.conf}, {key: two, path: etc/b}, {key: si
         ("configMap: {name: c}", "subPath: a.conf", {"a.conf"}),
         ("configMap: {name: c}", "subPathExpr: $(ID).conf", {""}),
         (f"configMap: {{name: c, {ITEMS}}}", "subPath: etc/a.conf", {"one"}),
-        (f"configMap: {{name: c, {ITEMS}}}", "subPath: ./etc/", {"one", "two"}),
+        (f"configMap: {{name: c, {ITEMS}}}", "subPath: ./etc/", {"one", "two", "six"}),
         (f"configMap: {{name: c, {ITEMS}}}", "subPath: one", set()),
         (f"projected: {{sources: [secret: {{name: s, {ITEMS}}}]}}", "subPath: etc/b", {"two"}),
     ],
 )
-def test_a_sub_path_freezes_only_the_keys_behind_it(volume, mount, keys):
+def test_a_sub_path_depends_on_the_key_of_its_file_and_a_folder_on_every_key(volume, mount, keys):
     spec = (
         f"{{containers: [volumeMounts: [{{name: v, {mount}}}]], volumes: [{{name: v, {volume}}}]}}"
     )

@@ -91,7 +91,10 @@ def _environment(container: Manifest) -> Iterator[Read]:
 
 def _mounted(volume: Manifest, mount: Manifest, runs_once: bool) -> Iterator[Read]:
     path = normpath(str(mount.get("subPath") or "."))
-    if path != ".":
+    if any(each.startswith(f"{path}/") for each in _item_paths(volume)):
+        # The kubelet writes the whole volume anew for any key, which empties a mounted folder.
+        yield from _files(volume, Use.SUB_PATH)
+    elif path != ".":
         yield from _files(volume, Use.SUB_PATH, path)
     elif mount.get("subPathExpr"):  # which file it names is settled only on the node
         yield from _files(volume, Use.SUB_PATH)
@@ -100,18 +103,27 @@ def _mounted(volume: Manifest, mount: Manifest, runs_once: bool) -> Iterator[Rea
 
 
 def _files(volume: Manifest, how: Use, path: str = "") -> Iterator[Read]:
-    """The keys behind the volume's files at or below `path`."""
+    """The keys behind the volume's file at `path`, or behind all its files."""
+    for kind, source in _sources(volume):
+        name = source.get("name") or source.get("secretName") or ""
+        items = _maps(source, "items")
+        if not items:
+            yield Read(kind, name, how, path, _optional(source))
+        for item in items:
+            if path in ("", normpath(str(item.get("path")))):
+                yield Read(kind, name, how, item.get("key", ""), _optional(source))
+
+
+def _item_paths(volume: Manifest) -> Iterator[str]:
+    for _, source in _sources(volume):
+        yield from (normpath(str(item.get("path"))) for item in _maps(source, "items"))
+
+
+def _sources(volume: Manifest) -> Iterator[tuple[Kind, Manifest]]:
     for holder in (volume, *_maps(volume.get("projected"), "sources")):
         for kind, field in ((CONFIG_MAP, "configMap"), (SECRET, "secret")):
-            if not isinstance(source := holder.get(field), dict):
-                continue
-            name = source.get("name") or source.get("secretName") or ""
-            items = _maps(source, "items")
-            if not items:
-                yield Read(kind, name, how, path, _optional(source))
-            for item in items:
-                if not path or f"{normpath(str(item.get('path')))}/".startswith(f"{path}/"):
-                    yield Read(kind, name, how, item.get("key", ""), _optional(source))
+            if isinstance(source := holder.get(field), dict):
+                yield kind, source
 
 
 def _maps(holder: Manifest | None, field: str) -> list[Manifest]:

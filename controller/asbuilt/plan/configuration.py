@@ -69,9 +69,13 @@ class Config:
         return read.key in self.unsure if read.key else bool(self.unsure)
 
     def sticks_for(self, read: Read) -> bool:
-        """The kubelet refreshes a mounted volume, unless its source was immutable."""
+        """The kubelet refreshes a mounted volume, unless its source was immutable, or loses a key
+        that the volume requires."""
+        if read.how is not podspec.Use.VOLUME:
+            return read.at_start
         frozen = self.replaced and bool(dig(self.before, "immutable"))
-        return read.at_start or (frozen and read.how is podspec.Use.VOLUME)
+        required = bool(read.key and self.after) and not read.optional
+        return frozen or (required and read.key in _data(self.before).keys() - _data(self.after))
 
 
 Configs = Mapping[ObjectRef, Config]

@@ -141,15 +141,17 @@ def key(name):
     return {f"{CONTAINER}.env": [{"name": "X", "valueFrom": source}]}
 
 
-def mount(**more):
+def mount(source=(), **more):
     return {
-        f"{POD_SPEC}.volumes": [{"name": "v", "configMap": {"name": "settings"}}],
+        f"{POD_SPEC}.volumes": [{"name": "v", "configMap": {"name": "settings", **dict(source)}}],
         f"{CONTAINER}.volumeMounts": [{"name": "v", "mountPath": "/v", **more}],
     }
 
 
 OPERATED = config(before=None, after=None, writer=WIDGET)
 FROZEN = config(before=m.config_map(a="1") | {"immutable": True}, replaced=True)
+LISTED = {"items": [{"key": "a", "path": "a"}, {"key": "b", "path": "folder/b"}]}
+WITHOUT_B = config(after=m.config_map(a="2"))
 AUTO = {f"metadata.annotations['{RELOADER}/auto']": "true"}
 
 
@@ -164,6 +166,12 @@ AUTO = {f"metadata.annotations['{RELOADER}/auto']": "true"}
         (mount(), OPERATED, "kept", "kept"),
         (mount(), FROZEN, "stale", "unknown"),
         (mount(subPath="a"), config(), "stale", "unknown"),
+        (mount(LISTED, subPath="folder/b"), config(), "kept", "kept"),
+        (mount(LISTED, subPath="folder"), config(), "stale", "unknown"),
+        (mount(LISTED), config(), "kept", "kept"),
+        (mount(LISTED), WITHOUT_B, "stale", "unknown"),
+        (mount(LISTED | {"optional": True}), WITHOUT_B, "kept", "kept"),
+        (mount(), WITHOUT_B, "kept", "kept"),
         (mount() | AUTO, config(), "restarted", "kept"),
         (mount() | AUTO, OPERATED, "unknown", "kept"),
         (key("a") | AUTO | {"spec.paused": True}, config(), "stale", "unknown"),
