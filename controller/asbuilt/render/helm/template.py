@@ -18,6 +18,7 @@ from asbuilt.render.draft import Raw
 from asbuilt.render.helm.charts import Files, packed
 from asbuilt.render.helm.registry import helm_program
 from asbuilt.render.manifests import objects_in
+from asbuilt.render.turns import RENDERS
 
 _VERSION_WITHOUT_CLUSTER = "v1.34.0"
 _SOURCE = re.compile(r"# Source: [^/]*/(.*)")
@@ -127,6 +128,7 @@ class Template:
             if _version(program) >= (3, 17):
                 command.append("--take-ownership")  # or it objects to what is already applied
         with (
+            RENDERS.take(),
             tempfile.TemporaryDirectory(prefix="asbuilt-") as folder,
             programs.folder_in_memory() as private,
         ):
