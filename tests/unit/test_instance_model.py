@@ -46,6 +46,10 @@ def container(**state):
     return [{"name": "main", "restartCount": 2, "state": state}]
 
 
+FAILED = {"exitCode": 3}
+KILLED = [{"name": "sidecar", "state": {"terminated": {"exitCode": 137}}}]
+
+
 @pytest.mark.parametrize(
     ("status", "trouble"),
     [
@@ -64,6 +68,14 @@ def container(**state):
         (
             {"containerStatuses": container(terminated={"exitCode": 1, "message": "token=s3cret"})},
             "Error: main exited with 1",
+        ),
+        (
+            {"initContainerStatuses": KILLED, "containerStatuses": container(terminated=FAILED)},
+            "Error: main exited with 3",
+        ),
+        (
+            {"initContainerStatuses": KILLED + container(terminated=FAILED)},
+            "Error: main exited with 3",
         ),
     ],
 )

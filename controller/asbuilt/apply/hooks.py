@@ -16,6 +16,7 @@ from asbuilt.core.fieldpath import FieldPath, Match
 from asbuilt.core.hooks import Hook, Moment
 from asbuilt.core.objects import JOB, POD, Manifest, ObjectRef, annotations, dig
 from asbuilt.core.readiness import READY, Readiness, State, condition, readiness
+from asbuilt.instances.model import failed_container
 from asbuilt.instances.read import Reader
 from asbuilt.plan import hook_order, hook_state
 from asbuilt.plan import hooks as planning
@@ -177,7 +178,7 @@ def _told(body: Manifest, env: Mapping[str, str]) -> Manifest:
 
 
 def _evidence(session: Session, live: Manifest) -> str:
-    """The state of its last pod, and the end of that pod's log where it can be read."""
+    """The state of its last pod, and the end of the failed container's log if it can be read."""
     pods = Reader(session.cluster).of([live])[ObjectRef.of(live)]
     if not pods or ObjectRef.of(live).type not in _CONTAINERS:
         return ""
@@ -185,10 +186,11 @@ def _evidence(session: Session, live: Manifest) -> str:
     text = f"\n  pod {pod.pod}: {pod.trouble or pod.state}"
     containers = dig(live, *_CONTAINERS[ObjectRef.of(live).type])
     try:
+        name = failed_container(session.cluster.get(pod.ref) or {}) or containers[0]["name"]
         log = session.cluster.request(
             "GET",
             session.cluster.path(pod.ref, subresource="log"),
-            query={"tailLines": str(_LOG_LINES), "container": containers[0]["name"]},
+            query={"tailLines": str(_LOG_LINES), "container": name},
             accept="*/*",
             timeout=10,
         ).body

@@ -20,6 +20,7 @@ from asbuilt.core.objects import (
     Manifest,
     ObjectRef,
     annotations,
+    dig,
     labels,
 )
 
@@ -70,10 +71,7 @@ class Instance:
         conditions = {each["type"]: each for each in status.get("conditions") or ()}
         readiness = conditions.get("Ready", {})
         ready = readiness.get("status") == "True"
-        containers = [
-            *(status.get("initContainerStatuses") or ()),
-            *(status.get("containerStatuses") or ()),
-        ]
+        containers = _container_statuses(status)
         cost = annotations(pod).get(DELETION_COST, "0")
         return cls(
             metadata["uid"],
@@ -122,6 +120,14 @@ class Instance:
         return (self.ordinal or 0, self.id, self.uid)
 
 
+def failed_container(pod: Manifest) -> str | None:
+    """The name of the container whose exit failed the pod."""
+    for each in _container_statuses(pod.get("status") or {}):
+        if dig(each, "state", "terminated", "exitCode"):
+            return str(each["name"])
+    return None
+
+
 def may_own_pods(ref: ObjectRef) -> bool:
     return ref.type in _POD_MAKERS or not ref.built_in
 
@@ -167,6 +173,12 @@ def _revision(pod: Manifest, owner: ObjectRef) -> str:
     if owner.type == DAEMON_SET and label:  # here the label is the hash alone
         return f"{owner.name}-{label}"
     return label if owner.type == STATEFUL_SET else ""
+
+
+def _container_statuses(status: Manifest) -> list[Manifest]:
+    """The last to start come first: a sidecar is killed once a later container has failed."""
+    first = status.get("initContainerStatuses") or ()
+    return [*(status.get("containerStatuses") or ()), *reversed(first)]
 
 
 def _trouble(status: Manifest, conditions: dict[str, Manifest], containers: list[Manifest]) -> str:
