@@ -91,19 +91,51 @@ def status(pod: Manifest, behavior: Behavior, now: str) -> Manifest:
             }
             for name, truth in truths.items()
         ],
+        "initContainerStatuses": [
+            _container(each, *_init_state(each, phase, behavior, started), started)
+            for each in pod["spec"].get("initContainers", ())
+        ]
+        or None,
         "containerStatuses": [
-            {
-                "name": container["name"],
-                "image": container["image"],
-                "imageID": "",
-                "ready": ready,
-                "started": "running" in state,
-                "restartCount": max(restarts.get(container["name"], 0), least_restarts),
-                "state": state,
-            }
-            for container in pod["spec"]["containers"]
+            _container(
+                each, state, ready, started, max(restarts.get(each["name"], 0), least_restarts)
+            )
+            for each in pod["spec"]["containers"]
         ],
     }
+
+
+def _container(
+    container: Manifest, state: Manifest, ready: bool, started: str, restarts: int = 0
+) -> Manifest:
+    return {
+        "name": container["name"],
+        "image": container["image"],
+        "imageID": "",
+        "ready": ready,
+        "started": "running" in state,
+        "restartCount": restarts,
+        "state": state,
+        "lastState": _ended(1, started, started) if restarts else {},
+    }
+
+
+def _init_state(
+    container: Manifest, phase: str, behavior: Behavior, started: str
+) -> tuple[Manifest, bool]:
+    """Its state, and whether it is ready."""
+    if behavior in (Behavior.PENDING, Behavior.NO_VOLUME):
+        return {"waiting": {"reason": "PodInitializing"}}, False
+    if container.get("restartPolicy") != "Always":
+        return _ended(0, started, started), True
+    if phase in ("Succeeded", "Failed"):  # a sidecar is killed when the others have ended
+        return _ended(137, started, started), False
+    return {"running": {"startedAt": started}}, True
+
+
+def _ended(code: int, started: str, finished: str) -> Manifest:
+    told = {"exitCode": code, "reason": "Error" if code else "Completed"}
+    return {"terminated": told | {"startedAt": started, "finishedAt": finished}}
 
 
 def _phase_and_state(
@@ -117,12 +149,11 @@ def _phase_and_state(
     if behavior is Behavior.NO_IMAGE:
         message = f'Back-off pulling image "{pod["spec"]["containers"][0]["image"]}"'
         return "Pending", {"waiting": {"reason": "ImagePullBackOff", "message": message}}
-    times = {"startedAt": started, "finishedAt": now}
     if behavior in (Behavior.FAIL, Behavior.CRASH, Behavior.FIRST_CRASH):
         if finishes:
-            return "Failed", {"terminated": {"exitCode": 1, "reason": "Error", **times}}
+            return "Failed", _ended(1, started, now)
         message = "back-off 40s restarting failed container"
         return "Running", {"waiting": {"reason": "CrashLoopBackOff", "message": message}}
     if behavior is Behavior.RUN and finishes:
-        return "Succeeded", {"terminated": {"exitCode": 0, "reason": "Completed", **times}}
+        return "Succeeded", _ended(0, started, now)
     return "Running", {"running": {"startedAt": started}}
