@@ -77,7 +77,14 @@ def _base():
     _say(f"Making a base image of Debian {_SUITE} (only this once)")
     with tempfile.TemporaryDirectory(dir=_folder(), prefix="base-") as folder:
         root = Path(folder, "root")
-        _run("debootstrap", "--variant=minbase", f"--include={_PACKAGES}", _SUITE, root, *_mirror())
+        _run(
+            "debootstrap",
+            "--variant=minbase",
+            f"--include={_PACKAGES}",
+            _SUITE,
+            root,
+            *debian_mirror(),
+        )
         # So that the build trusts this machine's package mirrors as the machine does.
         (root / "etc/ssl/machine.pem").write_bytes(authorities)
         for unwanted in [*root.glob("var/cache/apt/archives/*.deb"), *root.glob("usr/**/*.pyc")]:
@@ -97,7 +104,7 @@ def _base():
     return name
 
 
-def _mirror():
+def debian_mirror():
     """Where apt gets Debian from on this machine; nothing, for debootstrap's own choice."""
     listed = _run("apt-get", "indextargets", "--format=$(REPO_URI)", "Label: Debian")
     return listed.split()[:1]

@@ -104,7 +104,7 @@ def ssh_key(path):
 
 
 @contextmanager
-def sshd(repository, folder):
+def sshd(repository, folder, port=None):
     """Gives its `url`, and the `identity` and `known_hosts` that it needs."""
     program = Path("/usr/sbin/sshd")
     if not program.exists():
@@ -112,7 +112,7 @@ def sshd(repository, folder):
     if os.geteuid() == 0:  # what its service unit would do
         Path("/run/sshd").mkdir(exist_ok=True)
     (_, host_key), (identity, _) = ssh_key(folder / "host"), ssh_key(folder / "user")
-    port = free_port()
+    port = port or free_port()
     options = {
         "ListenAddress": f"127.0.0.1:{port}",
         "HostKey": folder / "host",
