@@ -16,6 +16,7 @@ from tests.benchmarks import (
     distant_rows,
     expand_rows,
     fleet_rows,
+    page_rows,
     pull_rows,
 )
 from tests.benchmarks.harness import Result, finish, say, timed
@@ -28,6 +29,7 @@ ROWS = {
     "pulls": pull_rows.pulls,
     "hanging": fleet_rows.hanging,
     "imports": command_rows.imports,
+    "plan-page": page_rows.plan_page,
     "first-apply": command_rows.first_apply,
     "diff": command_rows.diff,
     "requests": command_rows.requests,
