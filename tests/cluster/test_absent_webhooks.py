@@ -1,5 +1,6 @@
 """Webhooks that nobody serves."""
 
+import re
 import socket
 
 import pytest
@@ -49,7 +50,9 @@ def test_the_sandbox_calls_a_service_at_its_endpoints(
     target = {"service": {"namespace": namespace, "name": "hook"}}
     register({"name": "service.test.example", "clientConfig": target})
 
-    eventually(lambda: "no endpoints available" in (refusal(cluster, namespace) or ""))
+    # An older server looks for Endpoints, and a newer one for EndpointSlices.
+    lacks_them = re.compile('endpoints "hook" not found|no endpoints available')
+    eventually(lambda: lacks_them.search(refusal(cluster, namespace) or ""))
 
 
 def test_an_apply_outwaits_a_webhook_that_is_ignored(
