@@ -12,9 +12,7 @@ from tests.support.commands import run
 from tests.support.forges.hosted import HostedGitLab
 from tests.support.git_servers import HttpGit
 from tests.support.repositories import LocalRepository, deployment
-from tests.support.runner import ROOT, Runner, actions_variables, recipe
-
-LINTERS = programs.Bundle("linters", ("actionlint", "shellcheck"), ("actionlint", "shellcheck"))
+from tests.support.runner import LINTERS, ROOT, Runner, actions_variables, recipe
 
 
 def viewing_kubeconfig(folder):

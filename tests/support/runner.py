@@ -8,9 +8,11 @@ from pathlib import Path
 
 import yaml
 
+from asbuilt.sandbox.programs import Bundle
 from tests.support.commands import run
 
 ROOT = Path(__file__).parents[2]
+LINTERS = Bundle("linters", ("actionlint", "shellcheck"), ("actionlint", "shellcheck"))
 INSTALLED = Path(sys.executable).parent
 
 

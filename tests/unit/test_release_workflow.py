@@ -8,9 +8,8 @@ import pytest
 import yaml
 
 from asbuilt.sandbox import programs
-from tests.e2e.test_ci_recipes import LINTERS
 from tests.support.commands import run
-from tests.support.runner import ROOT
+from tests.support.runner import LINTERS, ROOT
 
 FILE = ROOT / ".github" / "workflows" / "release.yml"
 WORKFLOW = yaml.safe_load(FILE.read_text())
