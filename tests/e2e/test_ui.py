@@ -144,13 +144,15 @@ def test_planted_markup_stays_text(ui, page, asbuilt, cluster, namespace, tmp_pa
         ui.url(f"{stack}/pods/{namespace}/{about['name']}"),
         ui.url(stack),
     ):
-        with page.expect_response(lambda answer: answer.request.resource_type == "fetch"):
-            page.goto(url)
+        page.goto(url)
         assert "&lt;img src=x" in page.content()
         assert page.locator("img, main script, [onerror]").count() == 0
         assert page.locator("a:not([href^='/'], [href^='#'])").count() == 0
         assert "\u202e" not in page.content()
     expect(page.locator("#plan pre")).to_have_text(f"{MARKUP}\\u202e")
+    put_stack(cluster, namespace, "shop", "Held", f"Live: {MARKUP}", url="javascript:alert(1)")
+    expect(page.locator("#plan pre")).to_have_text(f"Live: {MARKUP}")
+    assert page.locator("img, main script, [onerror]").count() == 0
     expect(page.locator("#facts")).to_contain_text("javascript:alert(1)")
 
 

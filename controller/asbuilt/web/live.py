@@ -24,10 +24,11 @@ def respond(render: Render, changes: Changes) -> Response:
     while True:
         seen, began = changes.count, time.thread_time()
         page, status = render()
-        response = Response(page, HTTPStatus.OK if follows else status)
-        response.set_etag(tag := hashlib.sha256(response.data).hexdigest()[:32])
+        tag = hashlib.sha256(page.encode()).hexdigest()[:32]
         if not request.if_none_match.contains(tag):
-            return response
+            # A script cannot read the headers of its own page.
+            page = page.replace('data-etag=""', f'data-etag="{tag}"', 1)
+            return Response(page, HTTPStatus.OK if follows else status, {"ETag": f'"{tag}"'})
         # In a large and busy cluster, this keeps to a fifth of one core.
         time.sleep(max(_SETTLE_SECONDS, 4 * (time.thread_time() - began)))
         for _ in range(round(_LOOK_SECONDS / _STEP_SECONDS)):

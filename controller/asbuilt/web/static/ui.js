@@ -6,6 +6,7 @@ const RETRY_MS = 2000;
 const TYPING_MS = 120;
 const SILENCE_MS = 60_000; // the server answers within half of that
 
+const main = document.getElementById("main");
 const ago = new Intl.RelativeTimeFormat("en", { style: "narrow", numeric: "always" });
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
@@ -59,24 +60,21 @@ let following = new AbortController();
 async function follow() {
   following.abort();
   const { signal } = (following = new AbortController());
-  let tag = '"none"';
   while (!signal.aborted && !document.hidden) {
     try {
       const answer = await fetch(location.href, {
-        headers: { "If-None-Match": tag },
+        headers: { "If-None-Match": `"${main.dataset.etag}"` },
         cache: "no-store",
         signal: AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]),
       });
-      if (answer.ok) {
-        show(await answer.text());
-        tag = answer.headers.get("ETag");
-      } else if (answer.status !== 304) throw new Error(answer.statusText);
+      if (answer.ok) show(await answer.text());
+      else if (answer.status !== 304) throw new Error(answer.statusText);
       document.body.classList.remove("lost");
       await sleep(PAUSE_MS);
     } catch {
       if (signal.aborted) return;
       document.body.classList.add("lost");
-      tag = '"none"';
+      main.dataset.etag = "lost"; // so that the next answer comes at once
       await sleep(RETRY_MS);
     }
   }
