@@ -18,6 +18,7 @@ from tests.benchmarks import (
     fleet_rows,
     page_rows,
     pull_rows,
+    ui_rows,
 )
 from tests.benchmarks.harness import Result, finish, say, timed
 from tests.benchmarks.workload import Bench
@@ -28,6 +29,7 @@ ROWS = {
     "fleet": fleet_rows.fleet,
     "pulls": pull_rows.pulls,
     "hanging": fleet_rows.hanging,
+    "fleet-page": ui_rows.fleet_page,
     "imports": command_rows.imports,
     "plan-page": page_rows.plan_page,
     "first-apply": command_rows.first_apply,

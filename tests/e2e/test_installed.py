@@ -1,5 +1,6 @@
 """asbuilt as pip installs it: outside the checkout, with only its declared dependencies."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from asbuilt.sandbox.processes import free_port
 from tests.support import loop
 from tests.support.commands import run
+from tests.support.ui import start_ui
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,6 +69,13 @@ def test_diff_apply_and_run(installed, cluster, namespace, repository, bot, back
     loop.applied(cluster, namespace, "shop", commit)
     loop.change_the_shop(cluster, namespace, repository)
     assert controller.terminate() == 0
+
+    ui = start_ui(background, "-n", namespace, program=[installed])
+    for path in ("/", "/grid"):
+        ui.showing(path, "shop", "Applied")
+    page = ui.showing(f"/stacks/{namespace}/shop", "History")
+    ui.showing(re.search(r'href="([^"]*/pods/[^?]*)', page.html)[1], "UID")
+    assert ui.process.terminate() == 0
 
     without_extra = run(installed, "sandbox", env={"ASBUILT_SANDBOX_CACHE": tmp_path}, code=2)
     assert "py-rattler" in without_extra.err

@@ -41,6 +41,7 @@ def test_it_serves_what_it_prints_and_stops_cleanly(tools, tmp_path):
             nodes = run("kubectl", "get", "nodes", env={"KUBECONFIG": kubeconfig}, code=0).out
             assert re.search(r"sandbox +Ready", nodes)
             run("git", "clone", re.search(r"git clone (\S+)", printed)[1], tmp_path / "c", code=0)
+            assert "\n  asbuilt ui\n" in printed
             prometheus = re.search(r"Prometheus +(http\S+)", printed)[1]
             assert httpx.get(f"{prometheus}/-/ready").is_success
             children = run("pgrep", "-P", command.pid, code=0).out.split()

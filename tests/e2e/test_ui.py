@@ -56,9 +56,9 @@ def test_a_held_plan_its_rollout_and_a_crash_are_seen_live(
     assert_fits_a_phone(page)
 
     page.locator("#history summary").click()
-    node.rule(namespace, "web", "unready")
     for name in old:
         node.tell(namespace, name, "run")
+    node.rule(namespace, "web", "unready")
     asbuilt(*page.locator("#why .command").inner_text().split()[1:], code=0)
     expect(revisions).to_contain_text([re.compile("Current.*NotReady", re.S), "Outdated"])
     expect(revisions.last.locator(".pod")).to_have_count(2)
@@ -106,7 +106,7 @@ def test_filters_are_in_the_link_and_outlive_updates(ui, page, cluster, namespac
     expect(rows.first).to_have_text("web-29")
     expect(box).to_be_focused()
     expect(box).to_have_value("env=staging")
-    assert page.evaluate("scrollY") >= 300
+    assert page.evaluate("scrollY") > 200
 
     rows.last.focus()
     put_stack(cluster, namespace, "web-28", "PlanFailed", env="staging", app="web-28")

@@ -38,9 +38,7 @@ class Playground:
             "\nIn another terminal:\n"
             f"  export KUBECONFIG={quote(str(sandbox.kubeconfig))}\n"
             f'  export PATH={quote(":".join(folders))}:"$PATH"\n'
-            f"  git clone {remote}\n"
-            "\nTo watch its stacks in a browser, with the same two variables:\n"
-            "  asbuilt ui"
+            f"  git clone {remote}"
         )
 
     def controller_directions(self) -> str:
@@ -53,6 +51,7 @@ class Playground:
 
     def stay_up(self) -> None:
         """Until interrupted, or until a server dies."""
+        print("\nTo watch its stacks in a browser, with the same two variables:\n  asbuilt ui")
         print("\nCtrl-C stops everything and deletes its data.", flush=True)
         while True:
             self.sandbox.processes.check()

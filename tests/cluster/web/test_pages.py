@@ -2,19 +2,25 @@
 
 import json
 import re
+from collections import Counter
 from functools import partial
 
 import pytest
 
-from asbuilt.core.objects import CONFIG_MAP, DEPLOYMENT, ObjectRef
+from asbuilt.api.install import ensure_crd
+from asbuilt.api.stack import API_VERSION
+from asbuilt.core import marks
+from asbuilt.core.objects import CONFIG_MAP, STACK, STACK_SET, Kind, ObjectRef
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.discovery import Discovery
 from asbuilt.web import live
+from asbuilt.web.fleet import serves
+from asbuilt.web.viewer import Viewer
 from tests.support import kubeconfigs
 from tests.support.access import VIEWER, viewer
 from tests.support.commands import ASBUILT
-from tests.support.instances import serve_usage
-from tests.support.objects import live_pods, ready_pods
+from tests.support.instances import define_kind, serve_usage
+from tests.support.objects import live_pods, ready_pods, unique
 from tests.support.repositories import config_map, deployment
 from tests.support.ui import kubeconfig_of, ui_of
 
@@ -76,16 +82,49 @@ def test_an_open_page_costs_watches_and_no_polling(
     account = kubeconfig_of(sandbox, namespace, VIEWER, tmp_path)
     kubeconfigs.new_admin(cluster, namespace, "owner")
     owner = kubeconfig_of(sandbox, namespace, "owner", tmp_path)
-    with ui_of(Cluster.connect(account)) as limited, ui_of(Cluster.connect(owner)) as ui:
+    with (
+        audit() as requests,
+        ui_of(Cluster.connect(account)) as limited,
+        ui_of(Cluster.connect(owner)) as ui,
+    ):
         looks = [partial(each.get, path) for each in (limited, ui) for path in ("/", *applied)]
         tag = [look() for look in looks][-2].headers["Etag"]
-        with audit() as requests:
-            cluster.patch(ObjectRef(*DEPLOYMENT, namespace, "web"), {"spec": {"paused": True}})
-            # Nothing shows that edit, so this waits until the server gives up.
-            assert ui.get(applied[0], If_None_Match=tag).status == 304
-            assert {look().status for look in looks} == {200}
+        cluster.create(json.loads(config_map("unrelated", namespace)))
+        # No page shows that, so this one waits until the server gives up.
+        assert ui.get(applied[0], If_None_Match=tag).status == 304
+        assert {look().status for look in looks * 3} == {200}
     own = [each for each in requests if each.user.startswith(f"system:serviceaccount:{namespace}")]
-    assert [each for each in own if each.verb != "watch" or each.code != 200] == []
+    assert {each.verb for each in own if each.resource} == {"list", "watch"}
+    asked = Counter(each for each in own if (each.verb, each.code) != ("watch", 200))
+    # Discovery, which has no resource, is read again where the Stack's CRD is missing.
+    assert {each for each, count in asked.items() if count > (1 if each.resource else 3)} == set()
+
+
+def test_a_crd_that_comes_later_is_noticed(sandbox, cluster, eventually):
+    user, kind = Viewer(sandbox.control_plane.connect()), Kind(f"{unique('ui')}.test", "Late")
+    assert not serves(user.look(), kind)
+    define_kind(cluster, *kind)
+    eventually(lambda: serves(user.look(), kind))
+    user.stop()
+
+
+def test_a_held_set_and_a_stack_that_is_only_observed(cluster, namespace, applied):
+    ensure_crd(cluster, STACK_SET)
+    spec = {"source": {"url": "git@a.example:b"}, "apply": "never"}
+    metadata = {"name": "apps", "namespace": namespace, "labels": {marks.SHARD: "nobody"}}
+    owner = {"apiVersion": API_VERSION, "kind": STACK_SET.name, "metadata": metadata}
+    template = {"metadata": {"name": "a"}, "spec": spec}
+    cluster.create(owner | {"spec": {"generate": {"list": [{"a": "b"}]}, "template": template}})
+    held = {"type": "Ready", "status": "False", "reason": "Held", "message": "5 would go"}
+    status = {"conditions": [held | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
+    cluster.apply(owner | {"status": status}, subresource="status")
+    cluster.create(observer := owner | {"kind": STACK.name, "spec": spec})
+    with ui_of(cluster, namespace) as ui:
+        ui.showing("/", f"{namespace}/apps", "5 would go", f"approve --set apps -n {namespace}")
+        ui.showing(f"/stacks/{namespace}/apps", "Its instances are not known", "asbuilt run")
+        status = {"observed": [f"web/apps/Deployment/{namespace}/web"]}
+        cluster.apply(observer | {"status": status}, subresource="status")
+        ui.showing(f"/stacks/{namespace}/apps", "1 ready, 1 wanted")
 
 
 def test_a_user_with_one_namespace_and_no_secrets(applied, sandbox, cluster, namespace, tmp_path):
