@@ -99,8 +99,8 @@ class WatchedCluster(Cluster):
         page_size: int = PAGE_SIZE,
     ) -> Iterator[Manifest]:
         what = Selection(kind, namespace)
-        wanted = {("metadata", "labels", key): value for key, value in _pairs(labels)}
-        wanted |= {tuple(key.split(".")): value for key, value in _pairs(fields)}
+        wanted = {tuple(key.split(".")): value for key, value in _pairs(fields)}
+        wanted |= {("metadata", "labels", key): value for key, value in _pairs(labels)}
 
         def index(own: WatchedCluster) -> dict[tuple[str, ...], list[Manifest]]:
             """A namespace's workloads each ask for their pods, most by the same labels."""

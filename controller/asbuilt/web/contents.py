@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,16 +10,14 @@ from asbuilt.api.resource import StackResource
 from asbuilt.api.stack import ApplyMode
 from asbuilt.client.observed import observed_in
 from asbuilt.client.whereabouts import cluster_of
-from asbuilt.core import fieldpath, marks
+from asbuilt.core import marks
 from asbuilt.core.errors import AsbuiltError
-from asbuilt.core.objects import STACK, WORKLOADS, Manifest, ObjectRef, StackId, annotations, dig
-from asbuilt.instances.model import may_own_pods
-from asbuilt.kube.errors import UnknownKindError
+from asbuilt.core.objects import STACK, WORKLOADS, Manifest, ObjectRef, StackId, annotations
 from asbuilt.kube.watched import WatchedCluster, is_forbidden
-from asbuilt.plan import quoting
 from asbuilt.record import store
 from asbuilt.record.model import Record
 from asbuilt.stacks.cluster_id import HOME
+from asbuilt.web.secrecy import Secrecy
 from asbuilt.web.viewer import Viewer
 
 NAME = "[a-z0-9][a-z0-9.-]{0,252}"
@@ -37,19 +34,7 @@ class Contents:
     workloads: tuple[Manifest, ...] = ()
     no_workloads: str = ""  # why those are not known
     forbidden: bool = False  # a right is missing for either
-    # The paths of sensitive inputs within pod templates, and what stands in all such fields.
-    hidden: tuple[fieldpath.FieldPath, ...] = ()
-    secrets: frozenset[str] = field(default=frozenset(), repr=False)
-
-    def scrub(self, text: str, pod: Manifest | None = None) -> str:
-        """An older pod has older values in the same fields."""
-        older = quoting.values_at({"spec": {"template": pod}}, self.hidden) if pod else ()
-        return quoting.scrub(text, {*self.secrets, *older}) if self.secrets or older else text
-
-    def images(self, pod: Manifest) -> list[str]:
-        """Of a pod or a template."""
-        containers = dig(pod, "spec", "containers") or ()
-        return [self.scrub(each.get("image") or "", pod) for each in containers]
+    secrecy: Secrecy = field(default_factory=Secrecy)
 
 
 def stack_resource(cluster: WatchedCluster, stack: StackId) -> StackResource | None:
@@ -115,8 +100,7 @@ def read_contents(
         recorded = [each for each in record.entries.values() if not each.hook] if record else []
         refs = dict.fromkeys([*(each.ref for each in recorded), *(observed or ())])
         workloads = filter(None, (cluster.get(ref) for ref in refs if ref.type in WORKLOADS))
-        hidden, secrets = _sensitive(cluster, record)
-        return found(observed, tuple(workloads), hidden=hidden, secrets=secrets)
+        return found(observed, tuple(workloads), secrecy=Secrecy.of(cluster, record))
     except AsbuiltError as error:
         return found(no_workloads=str(error), forbidden=forbidden or is_forbidden(error))
 
@@ -124,19 +108,6 @@ def read_contents(
 def _is_yet_to_be_observed(stack: StackResource) -> bool:
     observes = not isinstance(stack.parsed, str) and stack.parsed.apply is ApplyMode.NEVER
     return observes and stack.condition("Ready").get("reason") != ReadyReason.OBSERVING
-
-
-def _sensitive(
-    cluster: WatchedCluster, record: Record | None
-) -> tuple[tuple[fieldpath.FieldPath, ...], frozenset[str]]:
-    hidden, secrets = list[fieldpath.FieldPath](), set[str]()
-    for entry in record.entries.values() if record else ():
-        if entry.hidden and may_own_pods(entry.ref):
-            paths = list(map(fieldpath.parse, entry.hidden))
-            with suppress(UnknownKindError):  # then it has no objects
-                secrets |= quoting.values_at(cluster.get(entry.ref), paths)
-            hidden += paths
-    return tuple(hidden), frozenset(secrets)
 
 
 def _places(

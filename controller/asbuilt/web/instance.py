@@ -17,6 +17,7 @@ from asbuilt.web import advice
 from asbuilt.web.contents import Contents
 from asbuilt.web.links import Links
 from asbuilt.web.rollouts import Pod, list_instances, pod_of
+from asbuilt.web.secrecy import Scrub
 from asbuilt.web.stack import NotFoundError, find_stack
 from asbuilt.web.viewer import Viewer
 
@@ -62,36 +63,39 @@ def read_instance(viewer: Viewer, stack: StackId, ref: ObjectRef) -> InstancePag
     member = next((each for each in members if each.instance.ref == ref), None)
     if member is None or (live := cluster.get(ref)) is None:
         raise NotFoundError(f"{stack} has no pod {ref.name}. It may have been replaced.")
+    scrub = contents.secrecy.scrubber(member.place.workload, live)
     return InstancePage(
-        pod_of(cluster, member.instance, contents),
+        pod_of(cluster, member, contents),
         member.place,
         Links.of(resource),
         list(advice.for_instance(viewer, member, contents)),
-        _why(cluster, ref, contents),
-        _containers(live, contents),
+        _why(cluster, ref, contents, scrub),
+        _containers(live, scrub),
         {each["container"]: each for each in pod_report.container_restarts(live)},
         _usage(cluster, member.instance),
-        _events(cluster, live, contents),
+        _events(cluster, live, scrub),
     )
 
 
-def _why(cluster: WatchedCluster, ref: ObjectRef, contents: Contents) -> Manifest | str:
+def _why(
+    cluster: WatchedCluster, ref: ObjectRef, contents: Contents, scrub: Scrub
+) -> Manifest | str:
     facts = read_facts(cluster, ref.name, [contents.record]) if contents.record else None
     if facts is None or facts.instance.ref != ref:
         return contents.no_record or "asbuilt has not applied its workload, so it has no record"
     story = story_of(facts)
-    return pod_report.document(facts, replace(story, message=contents.scrub(story.message)))
+    return pod_report.document(facts, replace(story, message=scrub(story.message)))
 
 
-def _containers(pod: Manifest, contents: Contents) -> list[Container]:
+def _containers(pod: Manifest, scrub: Scrub) -> list[Container]:
     def amounts(container: Manifest, part: str) -> Manifest:
         given = dig(container, "resources", part) or {}
-        return {name: contents.scrub(amount, pod) for name, amount in given.items()}
+        return {name: scrub(amount) for name, amount in given.items()}
 
     return [
         Container(
             each["name"],
-            contents.scrub(each.get("image") or "", pod),
+            scrub(each.get("image") or ""),
             part == "initContainers",
             amounts(each, "requests"),
             amounts(each, "limits"),
@@ -113,7 +117,7 @@ def _usage(cluster: WatchedCluster, instance: Instance) -> Usage | str:
     return found.get(instance.uid) or "metrics.k8s.io has no sample of it that you may read"
 
 
-def _events(cluster: WatchedCluster, pod: Manifest, contents: Contents) -> list[Event] | None:
+def _events(cluster: WatchedCluster, pod: Manifest, scrub: Scrub) -> list[Event] | None:
     metadata = pod["metadata"]
     own = f"involvedObject.uid={metadata['uid']}"
     try:
@@ -130,7 +134,7 @@ def _events(cluster: WatchedCluster, pod: Manifest, contents: Contents) -> list[
             or each["metadata"]["creationTimestamp"],
             each.get("type") == "Warning",
             each.get("reason") or "",
-            contents.scrub(each.get("message") or "", pod),
+            scrub(each.get("message") or ""),
             each.get("count") or dig(each, "series", "count") or 1,
         )
         for each in found

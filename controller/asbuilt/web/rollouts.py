@@ -8,6 +8,7 @@ from asbuilt.core.readiness import State, readiness
 from asbuilt.instances.listing import Listing, read_listing
 from asbuilt.instances.members import Member, Place
 from asbuilt.instances.model import Instance
+from asbuilt.instances.parents import template_of
 from asbuilt.instances.trouble import why_unready
 from asbuilt.kube.watched import WatchedCluster
 from asbuilt.record.model import Record
@@ -61,25 +62,28 @@ def list_instances(cluster: WatchedCluster, stack: StackId, contents: Contents) 
     return read_listing(cluster, record, usage=False, observed=contents.observed)
 
 
-def pod_of(cluster: WatchedCluster, instance: Instance, contents: Contents) -> Pod:
+def pod_of(cluster: WatchedCluster, member: Member, contents: Contents) -> Pod:
+    instance, place = member
     if instance.ready or instance.terminating:
         return Pod(instance, instance.state, "")
     state, _, why = why_unready(cluster, instance).partition(": ")
-    return Pod(instance, state, contents.scrub(why, cluster.get(instance.ref)))
+    scrub = contents.secrecy.scrubber(place.workload, cluster.get(instance.ref))
+    return Pod(instance, state, scrub(why))
 
 
 def rollouts(cluster: WatchedCluster, members: list[Member], contents: Contents) -> list[Rollout]:
     """A workload without pods is there too."""
     found = {ObjectRef.of(live): _rollout(live, contents) for live in contents.workloads}
     revisions: dict[tuple[ObjectRef, str], Revision] = {}
-    for instance, place in members:
+    for member in members:
+        instance, place = member
         if place.workload not in found:
             found[place.workload] = Rollout(place.workload, place.component)
         if (key := (place.workload, instance.revision)) not in revisions:
-            images = contents.images(cluster.get(instance.ref) or {})
+            images = contents.secrecy.images(place.workload, cluster.get(instance.ref))
             revisions[key] = Revision(instance.revision, place, images)
             found[place.workload].revisions.append(revisions[key])
-        revisions[key].pods.append(pod_of(cluster, instance, contents))
+        revisions[key].pods.append(pod_of(cluster, member, contents))
     for each in found.values():
         each.revisions.sort(key=lambda one: (not one.place.up_to_date, -_newest(one), one.name))
     components = list(contents.record.components) if contents.record else []
@@ -92,8 +96,8 @@ def _rollout(live: Manifest, contents: Contents) -> Rollout:
     entry = contents.record.entries.get(ref) if contents.record else None
     component = entry.component if entry else (contents.observed or {}).get(ref, "")
     state, message = readiness(live)
-    failed = state is State.FAILED
-    return Rollout(ref, component, pods_wanted(live), contents.scrub(message), failed)
+    waits_for = contents.secrecy.scrubber(ref, template_of(live))(message)
+    return Rollout(ref, component, pods_wanted(live), waits_for, state is State.FAILED)
 
 
 def _newest(revision: Revision) -> float:

@@ -12,6 +12,7 @@ from asbuilt.core.errors import AsbuiltError, TemporaryError
 from asbuilt.core.objects import DAEMON_SET, Manifest, ObjectRef, StackId, dig
 from asbuilt.core.readiness import readiness
 from asbuilt.core.wording import timestamp
+from asbuilt.instances.parents import template_of
 from asbuilt.instances.trouble import troubles_of
 from asbuilt.kube.watched import WatchedCluster
 from asbuilt.web.contents import Contents, load_record, read_contents, stack_resource
@@ -111,7 +112,8 @@ def _line(
 
 def _summary(line: Line, resource: StackResource | None, contents: Contents) -> Summary:
     workloads, history = contents.workloads, contents.record.history if contents.record else ()
-    images = (one for each in workloads for one in contents.images(dig(each, "spec", "template")))
+    templates = ((ObjectRef.of(each), template_of(each)) for each in workloads)
+    images = (one for each in templates for one in contents.secrecy.images(*each))
     counts = list(map(_pod_count, workloads))
     spec = resource.parsed if resource else ""
     target = None if isinstance(spec, str) else spec.target_namespace

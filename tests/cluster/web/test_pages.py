@@ -109,6 +109,7 @@ def test_a_crd_that_comes_later_is_noticed(sandbox, cluster, eventually):
 
 
 def test_a_held_set_and_a_stack_that_is_only_observed(cluster, namespace, applied):
+    ensure_crd(cluster)
     ensure_crd(cluster, STACK_SET)
     spec = {"source": {"url": "git@a.example:b"}, "apply": "never"}
     metadata = {"name": "apps", "namespace": namespace, "labels": {marks.SHARD: "nobody"}}
