@@ -9,7 +9,7 @@ const number = (count) => count.toLocaleString("en");
 const counted = (items) => number(items.reduce((sum, each) => sum + Number(each.count ?? 1), 0));
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const show = (element, shown) => element.hidden === shown && (element.hidden = !shown);
+const show = (element, shown) => element.toggleAttribute("hidden", !shown);
 
 let view = {};
 const filter = one("#filter");
