@@ -8,6 +8,7 @@ from asbuilt.api.reasons import ReadyReason
 from asbuilt.api.resource import StackResource
 from asbuilt.client.overview import Line
 from asbuilt.client.steering import awaiting_approval
+from asbuilt.core.objects import WORKLOADS
 from asbuilt.instances.members import Member
 from asbuilt.web.contents import Contents
 from asbuilt.web.viewer import Viewer
@@ -51,6 +52,6 @@ def for_instance(viewer: Viewer, member: Member, contents: Contents) -> Iterator
         command = viewer.command(*logs, "--previous", context=contents.context)
         yield Advice("Read what it wrote before its last restart", command)
     yield Advice("Read its log", viewer.command(*logs, context=contents.context))
-    if contents.record and not instance.terminating:
+    if contents.record and place.workload.type in WORKLOADS and not instance.terminating:
         words = ("asbuilt", "restart", place.component, "--uid", instance.uid)
         yield Advice("Replace it", viewer.command(*words, stack=place.stack))

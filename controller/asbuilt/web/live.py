@@ -32,7 +32,7 @@ def respond(render: Render, changes: Changes) -> Response:
         # In a large and busy cluster, this keeps to a fifth of one core.
         time.sleep(max(_SETTLE_SECONDS, 4 * (time.thread_time() - began)))
         for _ in range(round(_LOOK_SECONDS / _STEP_SECONDS)):
-            if has_left() or time.monotonic() > deadline:
+            if changes.ended or has_left() or time.monotonic() > deadline:
                 return Response(status=HTTPStatus.NOT_MODIFIED)
             if changes.wait(seen, _STEP_SECONDS):
                 break

@@ -26,5 +26,6 @@ def serving(viewer: Viewer, listen: str) -> Iterator[Pages]:
     try:
         yield pages
     finally:
-        viewer.stop()
+        viewer.changes.ended = True
         server.stop()
+        viewer.stop()  # last, or an open page would be sent a view without its watches

@@ -21,6 +21,7 @@ class Changes:
 
     def __init__(self) -> None:
         self.count = 0
+        self.ended = False  # nobody need wait for more
         self._heard = threading.Condition()
 
     def note(self) -> None:
