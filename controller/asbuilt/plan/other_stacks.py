@@ -24,9 +24,10 @@ class OtherStacks:
 
     def conflict(self, live: Manifest) -> str:
         """Why this stack may not write the object, or nothing."""
-        ref, owner = ObjectRef.of(live), annotations(live).get(marks.STACK, "")
+        owner = annotations(live).get(marks.STACK, "")
         if owner in ("", str(self._stack)):
             return ""
+        ref = ObjectRef.of(live)
         namespace, _, name = owner.partition("/")
         if self._is_removed(other := StackId(namespace, name)) or self._dropped_elsewhere(ref):
             return ""

@@ -15,12 +15,18 @@ def hands_off(manifest: Manifest | None) -> str:
 
 def unwritten_because(desired: Manifest, live: Manifest | None) -> str:
     """The mark for whose sake the object is not written, if there is one."""
+    if not (_has_marks(desired) or _has_marks(live)):  # as nearly always
+        return ""
     seeded = _mark(desired, _SSA, "IfNotPresent") if live else ""
     return hands_off(desired) or hands_off(live) or seeded
 
 
 def notice(ref: ObjectRef, mark: str) -> Notice:
     return Notice("left-alone", f"{ref} is marked `{mark}`, so what Git says of it is not applied")
+
+
+def _has_marks(manifest: Manifest | None) -> bool:
+    return not {_RECONCILE, _SSA}.isdisjoint((*labels(manifest), *annotations(manifest)))
 
 
 def _mark(manifest: Manifest | None, key: str, value: str) -> str:

@@ -132,16 +132,17 @@ class Stepper:
         schema = self.schemas.fingerprint(item.manifest)
         unasked = Preview(live, live or item.manifest)
         foreign = notices.foreign_owner(live) if live and not self._rules else None
-        step = Step(
-            intent, unasked, desired, schema, trigger, notices=(foreign,) if foreign else (),
-            unread=ref in self.live.unread,
+        said = (foreign,) if foreign else ()
+        step = partial(
+            Step, intent, preview=unasked, desired=desired, schema=schema, trigger=trigger,
+            notices=said, unread=ref in self.live.unread,
         )  # fmt: skip
         same_intent = entry is not None and entry.desired == desired
         if self._rules and same_intent and live is None and self._cannot_exist(item):
-            return replace(step, passive=True)
+            return step(passive=True)
         same_intent &= not (item.unknown or item.rewritten)
         if forbidden:
-            return self._refused(step, forbidden)
+            return self._refused(step(), forbidden)
         if mark := tool_marks.unwritten_because(self._rules or Rules(), item.manifest, live):
             # An object that is only seeded is as it should be, until Git asks for something new.
             worth_saying = other_tools.hands_off(live) or other_tools.hands_off(item.manifest)
@@ -150,22 +151,22 @@ class Stepper:
                 if worth_saying or (entry and not same_intent)
                 else ()
             )
-            return replace(step, passive=True, notices=(*step.notices, *told))
+            return step(passive=True, notices=(*said, *told))
         going = live is None or "deletionTimestamp" in live["metadata"]
         if going and same_intent and vanishes(item.manifest):
-            return replace(step, preview=Preview(None, item.manifest), passive=True)
+            return step(preview=Preview(None, item.manifest), passive=True)
         if live is None:
-            return step
+            return step()
         if not self._rules and (conflict := self._other_stacks.conflict(live)):
             if intent.only_existence:
-                return replace(step, passive=True)
+                return step(passive=True)
             if self._limited:  # only that stack's record tells whether it has let go
-                return replace(step, notices=(*step.notices, Notice("may-fail", conflict)))
-            return replace(step, error=Problem(conflict, item.origin))
+                return step(notices=(*said, Notice("may-fail", conflict)))
+            return step(error=Problem(conflict, item.origin))
         follows = intent.forced or intent.item.unknown  # its configuration, which Git does not show
         if entry is None or follows or self._options.full or not same_intent:
-            return step
-        return replace(step, settled=(entry.schema, entry.live) == (schema, live_digest(live)))
+            return step()
+        return step(settled=(entry.schema, entry.live) == (schema, live_digest(live)))
 
     def _from_server(self, step: Step) -> Step:
         intent, item, entry = step.intent, step.item, self._entry(step)
