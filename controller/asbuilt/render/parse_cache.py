@@ -14,12 +14,12 @@ import yaml
 from asbuilt.core import limits
 from asbuilt.core.errors import Origin
 from asbuilt.core.objects import Json, dig
-from asbuilt.core.yaml import Document
+from asbuilt.core.yaml import Document, decode
 
 MOST_BYTES = 128 * limits.MIB  # for all stacks together
 LEAST_BYTES = 64 * 1024  # fewer are parsed in no time
 _CHECKSUM_BYTES = 32
-_EMBEDDED_SECRET = re.compile(rb"kind\W+Secret\b")
+_EMBEDDED_SECRET = re.compile(r"kind\W+Secret\b")
 
 
 class ParseCache:
@@ -37,7 +37,7 @@ class ParseCache:
 
     def put(self, checksum: bytes, data: bytes, documents: list[Document]) -> None:
         """`data` has to be a file as it is on the disk, and never a decrypted one."""
-        if all(map(_may_be_kept, documents)) and not _EMBEDDED_SECRET.search(data):
+        if all(map(_may_be_kept, documents)) and not _EMBEDDED_SECRET.search(decode(data)[0]):
             rows = [(each.value, each.size, *each.origin[1:]) for each in documents]
             self._used[checksum.hex()] = rows
 

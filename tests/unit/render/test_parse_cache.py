@@ -128,9 +128,10 @@ def test_no_secret_is_kept_and_no_hash_of_one(render, folder, kept, text):
     render()
     (file,) = kept.iterdir()
     without = file.read_bytes()
-    (folder / "secret.yaml").write_text(text)
-    render()
-    assert [each.read_bytes() for each in kept.iterdir()] == [without]
+    for encoding in ("utf-8", "utf-16"):
+        (folder / "secret.yaml").write_text(text, encoding)
+        render()
+        assert [each.read_bytes() for each in kept.iterdir()] == [without]
 
 
 def test_nothing_decrypted_is_kept(render, folder, kept, tools, monkeypatch):
