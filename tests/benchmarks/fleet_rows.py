@@ -94,7 +94,7 @@ def _commit_to_one(own, title):
     assert live_image(own.cluster, namespace, name) == image("next")
     own.wait_until_quiet()
     plans, fetches = own.steps("plan") - plans, own.steps("poll") - fetches
-    polls = int((time.monotonic() - began) / POLL_SECONDS) + 1  # the most that fit
+    polls = int((time.monotonic() - began) / POLL_SECONDS) + 2  # one may straddle each end
     # One plan to apply, and one more if it looks again at what it has applied.
     yield at_most(f"{title}: plans after a commit to one", "", "", plans, 2)
     yield at_most(f"{title}: fetches a poll", f"{fetches} in {polls}", "", fetches / polls, 1)

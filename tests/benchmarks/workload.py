@@ -8,6 +8,7 @@ from pathlib import Path
 
 from asbuilt.core.live import substance
 from asbuilt.core.objects import CONFIG_MAP, DEPLOYMENT, SERVICE, SERVICE_ACCOUNT, Kind, ObjectRef
+from asbuilt.sandbox import programs
 from asbuilt.sandbox.sandbox import Sandbox
 from tests.benchmarks.harness import say, timed
 from tests.support.objects import create_namespace, unique
@@ -167,6 +168,7 @@ class Bench:
         self.cluster = self.sandbox.control_plane.connect()
         self.copies, self.first_applies = {}, {}
         self.kubectl_diff = None  # its median, which several rows compare with
+        os.environ[programs.CACHE_VARIABLE] = str(programs.cache_folder())  # for later sandboxes
         # No tool gets the user's settings, or a warm cache from an earlier run.
         for name in [name for name in os.environ if name.startswith(("XDG_", "KUBE", "HELM_"))]:
             del os.environ[name]
