@@ -46,6 +46,7 @@ def container(**state):
     return [{"name": "main", "restartCount": 2, "state": state}]
 
 
+RESTARTED = {"name": "main", "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}
 FAILED = {"exitCode": 3}
 KILLED = [{"name": "sidecar", "state": {"terminated": {"exitCode": 137}}}]
 
@@ -56,6 +57,11 @@ KILLED = [{"name": "sidecar", "state": {"terminated": {"exitCode": 137}}}]
         ({}, "Pending"),
         ({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}, ""),
         ({"phase": "Running", "containerStatuses": container(running={})}, "NotReady"),
+        (
+            {"phase": "Running", "containerStatuses": [RESTARTED]},
+            "NotReady: main last exited with 137 (OOMKilled)",
+        ),
+        ({"phase": "Running", "containerStatuses": [RESTARTED | {"ready": True}]}, "NotReady"),
         ({"phase": "Failed", "reason": "Evicted", "message": "no disk"}, "Evicted: no disk"),
         ({"conditions": [{"type": "PodScheduled", "status": "False"}]}, "Unschedulable"),
         (

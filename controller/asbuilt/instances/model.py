@@ -197,6 +197,11 @@ def _trouble(status: Manifest, conditions: dict[str, Manifest], containers: list
         # Its termination message is the program's own output, which may hold anything.
         if (ended := state.get("terminated")) and (code := ended.get("exitCode")):
             return f"{ended.get('reason') or 'Error'}: {container['name']} exited with {code}"
+    for container in containers:  # a crash loop is seen running too, between two crashes
+        ended = dig(container, "lastState", "terminated") or {}
+        if (code := ended.get("exitCode")) and not container.get("ready"):
+            reason = ended.get("reason") or "Error"
+            return f"NotReady: {container['name']} last exited with {code} ({reason})"
     return "NotReady" if phase == "Running" else str(phase)
 
 
