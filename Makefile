@@ -28,10 +28,8 @@ test: $(READY) ## Run the tests; ARGS go to pytest, and KUBERNETES=1.30 picks th
 test-install: $(READY) ## Install from a wheel, from Git and by each CI recipe, and run them
 	$(BIN)/pytest -m slow tests/e2e/test_installed.py tests/e2e/test_ci_recipes.py $(ARGS)
 
-# The chart comes late, since the node imports our image while it runs the other tests.
 test-node: $(READY) ## Let a real kubelet judge plans, and run the image and the chart; needs root
-	$(BIN)/pytest -m slow --timeout 3600 --durations 0 --durations-min 5 \
-		$(patsubst %,tests/node/test_%.py,configuration groups trouble chart image) $(ARGS)
+	$(BIN)/pytest -m slow --timeout 3600 --durations 0 --durations-min 5 tests/node $(ARGS)
 
 test-image: $(READY) ## Build the image with buildah, and run its programs; needs root
 	$(BIN)/pytest -m slow tests/node/test_image.py $(ARGS)

@@ -42,19 +42,18 @@ def ssh_port():
 @pytest.fixture(scope="session")
 def sandbox(tools, ssh_port, request):
     _require_root_and_packages()
-    # Importing our image takes minutes, so it is left out if no chosen test runs it.
+    # Building our image can take minutes, so it is left out if no chosen test runs it.
     wanted = any("own_image" in item.fixturenames for item in request.session.items)
-    images = [image.build().archive] if wanted else []
+    tag = image.build().tag if wanted else None
     with GuestSandbox() as running:
         os.environ["KUBECONFIG"] = str(running.kubeconfig)
-        running.boot(images, [urlsplit(running.gitea.url).port, ssh_port] if wanted else [])
+        running.boot(tag, [urlsplit(running.gitea.url).port, ssh_port] if wanted else [])
         yield running
 
 
 @pytest.fixture(scope="session")
 def own_image(sandbox):
     """The repository and the tag of the project's image, which the node has."""
-    sandbox.wait_for_images()
     return image.build().tag.split(":")
 
 

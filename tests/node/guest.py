@@ -1,11 +1,8 @@
 """A real kubelet and containerd in an emulated machine that reaches only forwarded ports."""
 
 import base64
-import hashlib
-import io
 import json
 import shutil
-import tarfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,10 +11,10 @@ from asbuilt.sandbox.certificates import API_SERVICE_ADDRESS
 from asbuilt.sandbox.processes import free_port
 from asbuilt.sandbox.sandbox import Sandbox
 from tests.node import guest_disk
+from tests.node.guest_images import BUSYBOX, busybox_archive, unpacked
 from tests.support.objects import is_ready
 from tests.support.waiting import eventually
 
-BUSYBOX = "localhost/busybox:1"
 # The API server dials a node by its name, so this one keeps it on loopback.
 NODE = ObjectRef("", "Node", "", "localhost")
 HOST = "10.96.0.4"  # where pods find the forwarded ports of this machine's loopback
@@ -60,43 +57,41 @@ class GuestSandbox(Sandbox):
         flags = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")
         self.processes.start("kube-scheduler", [self._program("kube-scheduler"), *flags])
 
-    def boot(self, images=(), ports=()):
-        """Returns once the node takes pods. Each of `ports` is forwarded from HOST."""
+    def boot(self, image=None, ports=()):
+        """Returns once the node takes pods.
+
+        It has BUSYBOX, and buildah's `image`. Each of `ports` is forwarded from HOST.
+        """
         disks, port = guest_disk.build(), free_port()
         files = self.processes.folder / "guest"
         files.mkdir()
         for each in (Path(__file__).with_name("guest_init.sh"), self._program("kubelet")):
             shutil.copy(each, files)
-        for number, archive in enumerate(images):
-            shutil.copy(archive, files / f"later-{number}.tar")
-        (files / "busybox.tar").write_bytes(_busybox_image(disks / "busybox"))
+        drives = [files.with_suffix(".img")]
+        if image:
+            drives.append(files.with_name("image.img"))
+            (files / "image.tar").write_bytes(unpacked(image, drives[1]))
+        (files / "busybox.tar").write_bytes(busybox_archive(disks / "busybox"))
         (files / "containerd.toml").write_text(_CONTAINERD)
         (files / "cni.json").write_text(json.dumps(_CNI))
         (files / "kubelet.json").write_text(json.dumps(_KUBELET | {"port": port}))
         (files / "kubeconfig").write_text(self._kubeconfig_in_guest())
-        settings = guest_disk.make_disk(files, files.with_suffix(".img"), "4G")
+        guest_disk.make_disk(files, drives[0], "256M")
         shutil.rmtree(files)
 
         forwards = {f"{HOST}:{each}": each for each in ports}
         forwards[f"{API_SERVICE_ADDRESS}:443"] = urlsplit(self.control_plane.url).port
-        self._guest = self.processes.start("guest", _emulator(disks, settings, port, forwards))
+        guest = self.processes.start("guest", _emulator(disks, drives, port, forwards))
         cluster = self.control_plane.connect()
 
         def ready():
-            self._guest.check()
+            guest.check()
             node = cluster.get(NODE)
-            assert node, f"the kubelet has not registered; {self._guest.last_words()}"
+            assert node, f"the kubelet has not registered; {guest.last_words()}"
             return is_ready(node)
 
         eventually(ready, PATIENCE)
         cluster.patch(NODE, {"spec": {"taints": None}})  # no controller here lifts `not-ready`
-
-    def wait_for_images(self):
-        def imported():
-            self._guest.check()
-            return b"all images are imported" in self._guest.log.read_bytes()
-
-        eventually(imported, 2 * PATIENCE)
 
     def _program(self, name):
         """One that comes in the same package as the API server."""
@@ -112,7 +107,7 @@ class GuestSandbox(Sandbox):
         return json.dumps(config)
 
 
-def _emulator(disks, settings, kubelet_port, forwards):
+def _emulator(disks, drives, kubelet_port, forwards):
     network = [
         "user,id=net,restrict=on,ipv6=off,net=10.96.0.0/15,host=10.96.0.2,dns=10.96.0.3",
         f"hostfwd=tcp:127.0.0.1:{kubelet_port}-10.96.0.15:{kubelet_port}",
@@ -129,35 +124,11 @@ def _emulator(disks, settings, kubelet_port, forwards):
         *("-append", _BOOT),
         # With `snapshot`, what the guest writes never reaches the cached disk.
         *("-drive", f"file={disks / 'root.img'},format=raw,if=virtio,snapshot=on"),
-        *("-drive", f"file={settings},format=raw,if=virtio,readonly=on"),
+        *(
+            w
+            for each in drives
+            for w in ("-drive", f"file={each},format=raw,if=virtio,readonly=on")
+        ),
         *("-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile="),
         *("-device", "virtio-rng-pci"),
     ]
-
-
-def _busybox_image(busybox):
-    """An archive as `docker save` writes it. Its default command serves for a pod's sandbox."""
-    links = dict.fromkeys(f"bin/{name}" for name in ("sh", "sleep", "cat", "dd", "id", "wget"))
-    layer = _tar({"bin/busybox": busybox.read_bytes()} | links)
-    config = {
-        "architecture": "amd64",
-        "os": "linux",
-        "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "inf"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [BUSYBOX], "Layers": ["layer.tar"]}]
-    parts = {"config.json": config, "manifest.json": manifest}
-    return _tar({"layer.tar": layer} | {k: json.dumps(v).encode() for k, v in parts.items()})
-
-
-def _tar(files):
-    """A file with no content is a link to busybox."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.mode, entry.size = 0o755, len(content or b"")
-            if content is None:
-                entry.type, entry.linkname = tarfile.SYMTYPE, "busybox"
-            archive.addfile(entry, io.BytesIO(content or b""))
-    return packed.getvalue()

@@ -26,12 +26,9 @@ cp /mnt/cni.json /etc/cni/net.d/pods.conflist
 containerd --config /mnt/containerd.toml &
 until ctr version >/dev/null 2>&1; do sleep 1; done
 ctr --namespace k8s.io images import /mnt/busybox.tar
-# These take minutes, in which the node can run other pods.
-(
-  for image in /mnt/later-*.tar; do
-    [ ! -e "$image" ] || ctr --namespace k8s.io images import "$image" || busybox poweroff -f
-  done
-  echo "all images are imported"
-) &
+if [ -e /mnt/image.tar ]; then # guest_images.py says why its files come on a disk
+  ctr --namespace k8s.io images import /mnt/image.tar
+  mount -o ro /dev/vdc "$(dirname /var/lib/containerd/*.overlayfs/snapshots/*/fs/placeholder)"
+fi
 /mnt/kubelet --config /mnt/kubelet.json --kubeconfig /mnt/kubeconfig &
 wait $!

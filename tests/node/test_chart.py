@@ -8,7 +8,8 @@ import pytest
 
 from asbuilt.core.objects import CONFIG_MAP, ObjectRef
 from asbuilt.sandbox.demo import named_to_restart
-from tests.node.guest import BUSYBOX, HOST, PATIENCE
+from tests.node.guest import HOST, PATIENCE
+from tests.node.guest_images import BUSYBOX
 from tests.node.image import ROOT
 from tests.node.workloads import QUICK_STOP, eventually
 from tests.support import pulls, sops

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.node.guest import BUSYBOX
+from tests.node.guest_images import BUSYBOX
 from tests.node.workloads import QUICK_STOP, container
 from tests.support.repositories import config_map
 

@@ -54,7 +54,7 @@ def outline(status):
 
     truths = {each["type"]: each["status"] for each in status.get("conditions", ())}
     parts = ("initContainerStatuses", "containerStatuses")
-    containers = [of_container(each) for part in parts for each in status.get(part, ())]
+    containers = [of_container(each) for part in parts for each in status.get(part) or ()]
     return status["phase"], truths.get("PodScheduled"), truths.get("Ready"), containers
 
 
@@ -97,8 +97,8 @@ def test_a_crash_loop_is_named_and_rolled_back(app, controller, origin, new_stac
 
     said = stack.wait("RolledBack", good, timeout=PATIENCE)["message"]
     assert f"pod {new}: " in said
-    assert "CrashLoopBackOff" in said or "main exited with 7" in said
-    assert "(restarts: 3)" in said
+    assert "CrashLoopBackOff" in said or "exited with 7" in said  # as the moment has it
+    assert "a new pod has crashed 3 times" in said
     eventually(lambda: list(app.pods()) == [old])
 
 

@@ -7,7 +7,8 @@ import yaml
 
 from asbuilt.core.objects import POD
 from asbuilt.kube.errors import ApiError
-from tests.node.guest import BUSYBOX, PATIENCE
+from tests.node.guest import PATIENCE
+from tests.node.guest_images import BUSYBOX
 from tests.support import objects, waiting
 
 QUICK_STOP = {"terminationGracePeriodSeconds": 1}  # a shell as process 1 ignores SIGTERM
