@@ -21,7 +21,7 @@ from asbuilt.stacks.definition import Target
 class Accounts:
     def __init__(self, cluster: Cluster, watches: ObjectWatches, rights: RightsWatch) -> None:
         self._cluster, self._watches, self._rights = cluster, watches, rights
-        self._facts = functools.cache(lambda: cluster_facts(cluster))
+        self._forget_facts()
         self._found_at: dict[ObjectRef, float] = {}
         self._secrets: dict[tuple[Target, str], tuple[float, Manifest]] = {}
         self._definitions = Watch(
@@ -85,4 +85,8 @@ class Accounts:
 
     def _rediscover(self) -> None:
         self._cluster.discovery.forget()
-        self._facts.cache_clear()
+        self._forget_facts()
+
+    def _forget_facts(self) -> None:
+        """A new cache, since an answer that is on its way would fill a cleared one again."""
+        self._facts = functools.cache(lambda: cluster_facts(self._cluster))
