@@ -58,6 +58,10 @@ class PlanMemory:
         else:
             self._rules.clear()
 
+    def rules_of(self, stack: StackId) -> object:
+        """The same object until `rules_changed`."""
+        return self._rules.setdefault(stack.namespace, object())
+
     def written(self, kinds: Iterable[Kind]) -> None:
         if not _NO_RULES.issuperset(kinds):
             self.rules_changed()
@@ -71,7 +75,7 @@ class PlanMemory:
     def for_plan(self, stack: StackId, account: Hashable, head: str, base: str) -> Recall:
         """For one plan. `base` is empty for the first of a head, which reads all for itself."""
         changes = self._changes.setdefault(stack, object())
-        rules = self._rules.setdefault(stack.namespace, object())
+        rules = self.rules_of(stack)
         read: set[tuple[str, str]] = set()  # the versions of the objects that this plan is about
 
         def recall(call: Call, ask: Callable[[], Reply]) -> Reply:
@@ -82,7 +86,8 @@ class PlanMemory:
                 reply = self._read(key, ask) if base else ask()
                 read.update(map(_version, dig(reply.body, "items") or [reply.body]))
                 return reply
-            if "dryRun=All" not in call.url:
+            # Another Service may have taken the port or the address that this one asks for.
+            if "dryRun=All" not in call.url or "/services/" in call.url:
                 return ask()
             question = hashlib.sha256(orjson.dumps(list(call))).digest()
             return self._dry_run((rules, stack, account, head, question), read, ask)

@@ -9,7 +9,7 @@ from asbuilt.core.errors import InputError, Notice
 from asbuilt.core.objects import ObjectRef, StackId
 from asbuilt.forge.model import PullRequest
 from asbuilt.kube.cluster import Recall
-from asbuilt.plan.model import Plan
+from asbuilt.plan.model import Action, Plan
 from asbuilt.plan.unknowns import with_unfollowed_stacks, with_unknown
 from asbuilt.render.files_read import FilesRead
 from asbuilt.report.impact import plural
@@ -43,6 +43,7 @@ class Preview:
     merge: Merge | None = None  # that it was made from
     files: FilesRead | None = None  # all that it read of Git, if nothing else can change its render
     made_at: float = 0.0
+    rules: object = None  # stands for the cluster's admission rules and rights at that time
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +86,7 @@ class Previewer:
                 found = self._plan(pull, candidate, blank.answers, recall)
                 section, left_out = self._section(pull, candidate, found)
                 # An expansion reads only what differs, and a refusal may end without a sign.
-                plain = not (candidate.definition.expand or found.plan.errors)
+                plain = not (candidate.definition.expand or found.plan.errors or _takes_over(found))
                 files = found.rendering.files if plain else None
         except Exception as error:
             why, own_files = describe(error), isinstance(error, InputError)
@@ -160,6 +161,12 @@ class Previewer:
         destroy = self.planner.preview_destroy(candidate.definition, answers)
         plan = removal.shown(replace(destroy, revision=pull.head), removal.kept_because(spec))
         return Section(stack.id, plan, (), pull.head, pull.base, obstacles=tuple(obstacles))
+
+
+def _takes_over(found: StackPlan) -> bool:
+    """Whether it changes an object that is not the stack's yet, of which no watch would tell."""
+    existing = (each.ref for each in found.plan.objects if each.action is not Action.CREATE)
+    return any(ref not in found.record.entries for ref in existing)
 
 
 def _is_news(plan: Plan) -> bool:

@@ -120,8 +120,8 @@ class Proposal:
         if isinstance(found, Finding):
             preview = self._previewer.finding(pull, found, blank)
         else:
-            blank, recall = replace(blank, merge=found.merge), self._recall(pull, found, known)
-            preview = self._previewer.preview(pull, found, blank, recall)
+            blank = replace(blank, merge=found.merge, rules=self._rules_of(stack))
+            preview = self._previewer.preview(pull, found, blank, self._recall(pull, found, known))
         if preview.unknown and known and not known.unknown and known.basis[:4] == basis[:4]:
             # The last plan of this very tree is better than none.
             preview = replace(known, basis=basis, final=False)
@@ -139,12 +139,17 @@ class Proposal:
             return False
         if found.error or not self._is_watched(found.definition.id):
             return False
+        if known.rules is not self._rules_of(found.definition.id):
+            return False
         if self._time_of_day() >= known.made_at + LONGEST_SECONDS:
             return False
         paths = found.merge.changed_since(known.merge, found.clone, head)
         return paths is not None and not any(
             files.touches(paths) for files in (known.files, found.rendering.files)
         )
+
+    def _rules_of(self, stack: StackId) -> object:
+        return self._memory and self._memory.rules_of(stack)
 
     def _recall(self, pull: PullRequest, found: Candidate, known: Preview | None) -> Recall | None:
         stack, target = found.definition.id, found.definition.target

@@ -7,16 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from asbuilt.core.errors import Problem
-from asbuilt.core.objects import StackId
+from asbuilt.core.objects import CONFIG_MAP, DEPLOYMENT, Kind, ObjectRef, StackId
 from asbuilt.git.checkouts import Checkouts
 from asbuilt.git.clone import Clone
 from asbuilt.git.mirror import Mirror
 from asbuilt.git.remote import Address, Remote
-from asbuilt.plan.model import Plan
-from asbuilt.record.model import Record
+from asbuilt.plan.model import Action, ObjectChange, Plan
+from asbuilt.record.model import Entry, Record
 from asbuilt.render.files_read import FilesRead
 from asbuilt.review.affected import Candidate, Merge
-from asbuilt.review.memory import LONGEST_SECONDS
+from asbuilt.review.memory import LONGEST_SECONDS, PlanMemory
 from asbuilt.review.proposal import Proposal
 from asbuilt.stacks.definition import StackDefinition, Target
 from asbuilt.stacks.model import StackPlan
@@ -24,6 +24,7 @@ from asbuilt.stacks.planner import Prepared
 from asbuilt.stacks.rendering import Rendering
 
 SHOP = StackId("shop", "web")
+SETTINGS = ObjectRef(*CONFIG_MAP, "shop", "settings")
 
 
 class Case:
@@ -31,6 +32,7 @@ class Case:
 
     def __init__(self, origin, folder):
         self.origin, self.plans, self.now, self.watched, self.errors = origin, 0, 0.0, True, ()
+        self.memory, self.changes, self.entries = PlanMemory(lambda: self.now), (), {}
         mirror = Mirror(folder / "mirror", Remote(Address.parse(origin.url)))
         self.clone = Clone(mirror, Checkouts(folder / "trees", mirror))
         self.base = origin.push({"shop/a.yaml": "1", "old.yaml": "1", "new.yaml": "1"})
@@ -40,7 +42,7 @@ class Case:
         answers.given = lambda _: answers
         self.proposal = Proposal(
             self, lambda *_: answers, lambda _: nullcontext(),
-            time_of_day=lambda: self.now, is_watched=lambda _: self.watched,
+            time_of_day=lambda: self.now, memory=self.memory, is_watched=lambda _: self.watched,
         )  # fmt: skip
 
     def cluster_of(self, definition):
@@ -51,8 +53,8 @@ class Case:
 
     def preview(self, *_):
         self.plans += 1
-        plan = replace(Plan("test", SHOP, self.pull.head), errors=self.errors)
-        return StackPlan(plan, reading("new.yaml"), Record(SHOP))
+        plan = replace(Plan("test", SHOP, self.pull.head), errors=self.errors, objects=self.changes)
+        return StackPlan(plan, reading("new.yaml"), replace(Record(SHOP), entries=self.entries))
 
     def is_planned_after(self, files):
         self.base = self.origin.push(files)
@@ -88,12 +90,34 @@ def test_only_a_file_that_either_side_reads_has_it_planned_again(case):
         lambda case: setattr(case, "watched", False),
         lambda case: setattr(case, "now", LONGEST_SECONDS),
         lambda case: setattr(case.pull, "head", case.origin.push({"note": "1"}, "change")),
+        lambda case: case.memory.written([Kind("", "ResourceQuota")]),
     ],
-    ids=["the cluster changed", "nothing watches it", "it is old", "a push"],
+    ids=["the cluster changed", "nothing watches it", "it is old", "a push", "a new rule"],
 )
 def test_a_plan_in_doubt_is_made_again(case, event):
     event(case)
     assert case.is_planned_after({"README.md": "second"})
+
+
+def test_another_stacks_rollout_leaves_it_standing(case):
+    case.memory.written([DEPLOYMENT])
+    assert not case.is_planned_after({"README.md": "second"})
+
+
+@pytest.mark.parametrize(
+    ("action", "owned", "again"),
+    [
+        (Action.UPDATE, True, False),
+        (Action.CREATE, False, False),
+        (Action.UPDATE, False, True),
+        (Action.ADOPT, False, True),
+    ],
+)
+def test_nothing_watches_an_object_that_the_pull_request_takes_over(case, action, owned, again):
+    case.changes = (ObjectChange("main", "v1", SETTINGS, action),)
+    case.entries = {SETTINGS: Entry(SETTINGS, "main")} if owned else {}
+    assert case.is_planned_after({"shop/b.yaml": "1"})
+    assert case.is_planned_after({"README.md": "second"}) is again
 
 
 def test_a_refusal_is_not_taken_over(case):

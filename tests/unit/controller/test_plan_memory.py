@@ -7,6 +7,7 @@ import pytest
 from asbuilt.core.objects import DEPLOYMENT, Kind, StackId
 from asbuilt.kube.cluster import JSON, Call, Reply
 from asbuilt.review.memory import LONGEST_SECONDS, PlanMemory
+from asbuilt.server.pulls.triggers import PullTriggers
 
 SHOP = StackId("shop", "web")
 PATH = "/api/v1/namespaces/shop/configmaps/settings"
@@ -89,6 +90,22 @@ def test_secrets_and_dry_runs_of_new_objects_are_never_kept(world):
     assert [plan(world, secret), plan(world, secret)] == [["GET", "PATCH"]] * 2
     world.version = ""
     assert [plan(world), plan(world)] == [["GET", "PATCH"], ["PATCH"]]
+
+
+def test_a_service_is_dry_run_again_since_another_may_have_taken_its_port(world):
+    service = [
+        each._replace(url=each.url.replace("configmaps", "services")) for each in (READ, DRY_RUN)
+    ]
+    assert [plan(world, service), plan(world, service)] == [["GET", "PATCH"], ["PATCH"]]
+
+
+def test_a_right_lost_in_any_namespace_counts_since_a_stack_may_deploy_there(world):
+    triggers = PullTriggers(None, SimpleNamespace(all=list), None, None, world.memory, None)
+    plan(world)
+    triggers.rights_changed("elsewhere", narrowed=False)
+    assert plan(world) == []
+    triggers.rights_changed("elsewhere", narrowed=True)
+    assert plan(world) == ["PATCH"]
 
 
 def test_an_answer_that_was_on_its_way_during_a_change_is_not_used_again(world):

@@ -55,8 +55,8 @@ class PullTriggers:
 
     def rights_changed(self, namespace: str, narrowed: bool) -> None:
         """A new right can mend a failed plan, and a lost one can fail a good plan."""
-        if narrowed:
-            self._memory.rules_changed(namespace)
+        if narrowed:  # a Stack of any namespace may deploy into this one
+            self._memory.rules_changed()
         for repository in self._repositories.all():
             for stack in self._repositories.users(repository) if narrowed else ():
                 if namespace in ("", stack.namespace):
