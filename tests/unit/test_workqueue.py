@@ -107,3 +107,23 @@ def test_an_inbox_is_emptied_in_one_step_and_a_cancel_reaches_what_was_started_b
     assert not inboxes.take("a/1").token.cancelled
     inboxes.close()
     assert inboxes.take("a/2").token.cancelled
+
+
+def test_a_job_on_a_reused_thread_runs_out_of_patience_too(eventually):
+    ran, ends = [], {key: threading.Event() for key in "abc"}
+    queue = WorkQueue(
+        "test", lambda key: (ran.append(key), ends[key].wait(), None)[2], str, 1, 0.05
+    )
+    queue.start()
+    try:
+        queue.add("a")
+        eventually(lambda: ran == ["a"])
+        for key in "bc":
+            queue.add(key)
+        ends["a"].set()
+        eventually(lambda: ran == ["a", "b", "c"])
+    finally:
+        queue.stop()
+        for each in ends.values():
+            each.set()
+    assert queue.join(60)
