@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from asbuilt.core import fieldpath, marks
 from asbuilt.core.errors import Notice, Problem, TemporaryError
-from asbuilt.core.objects import Manifest, ObjectRef, annotations
+from asbuilt.core.objects import SERVICE_ACCOUNT, Manifest, ObjectRef, annotations, dig
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan import limit_ranges, masking, pods, refusals
@@ -123,6 +123,9 @@ def _dry_run(
     A missing service account or class would hide every later rule.
     """
     trial, namespace = pod, pod["metadata"]["namespace"]
+    account = ObjectRef(*SERVICE_ACCOUNT, namespace, str(dig(pod, "spec", "serviceAccountName")))
+    for each in _REFERENCES[account.kind] if rules.creates(account) else ():
+        trial = fieldpath.drop(trial, ("spec", each))  # it would only be refused as missing
     while True:
         try:
             answer = cluster.create(trial, dry_run=True).body

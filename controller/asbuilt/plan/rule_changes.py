@@ -40,6 +40,9 @@ class RuleChanges:
             for ref in self._coming
         )
 
+    def creates(self, ref: ObjectRef) -> bool:
+        return ref in self._changed and self._changed[ref].live is None
+
     def of(self, kind: Kind, namespace: str) -> list[Step]:
         return [s for r, s in self._changed.items() if (r.type, r.namespace) == (kind, namespace)]
 
