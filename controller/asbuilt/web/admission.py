@@ -6,7 +6,7 @@ The token is in every link, and in no cookie: browsers send a host's cookies to 
 import hmac
 import secrets
 from http import HTTPStatus
-from ipaddress import ip_address
+from ipaddress import IPv4Address
 
 from flask import Flask, Response, redirect, request
 from werkzeug import Response as BaseResponse
@@ -15,15 +15,18 @@ from asbuilt.core.errors import InputError
 
 
 def require_loopback(listen: str) -> None:
-    host = listen.rpartition(":")[0]
+    """Only as a browser would spell it, since `Host` is compared with it."""
+    host, colon, _ = listen.rpartition(":")
+    if not colon:
+        raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8700, not {listen!r}")
     try:
-        is_local = host == "localhost" or ip_address(host.strip("[]")).is_loopback
+        is_local = host in ("localhost", "[::1]") or IPv4Address(host).is_loopback
     except ValueError:
         is_local = False
     if not is_local:
         raise InputError(
-            f"--listen takes a loopback address and a port, such as 127.0.0.1:8700, not "
-            f"{listen!r}: the pages are shown with your credentials. From another machine, "
+            f"--listen takes a loopback address and a port, such as 127.0.0.1:8700 or [::1]:8700, "
+            f"not {listen!r}: the pages are shown with your credentials. From another machine, "
             "forward the port with `ssh -L`"
         )
 

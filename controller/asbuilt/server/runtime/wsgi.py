@@ -59,6 +59,7 @@ def _listen(listen: str) -> socket.socket:
             dualstack_ipv6=both,
         )
     except OSError as error:
+        why = str(error.strerror).partition(" (while")[0]  # the rest repeats the address
         raise InputError(
-            f"cannot listen on {listen}: {error.strerror}; pick another address with --listen"
+            f"cannot listen on {listen}: {why}; pick another address with --listen"
         ) from error
