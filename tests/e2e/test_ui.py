@@ -125,6 +125,20 @@ def test_filters_are_in_the_link_and_outlive_updates(ui, page, cluster, namespac
     assert_fits_a_phone(page)
 
 
+def test_long_names_fit_and_leave_the_version_in_view(ui, page, asbuilt, namespace, tmp_path):
+    long = "payments-reconciliation-and-settlement-for-europe-west"
+    (tmp_path / "web.json").write_text(deployment(image=f"registry.example/{long}:2026.12.1"))
+    asbuilt("apply", tmp_path / "web.json", "--stack", long, "-n", namespace, "--yes", code=0)
+    for path in ("/", "/grid", f"/stacks/{namespace}/{long}"):
+        ui.showing(path, "2026.12.1")
+        page.goto(ui.url(path))
+        version = page.locator(".image b")
+        assert version.evaluate("it => it.clientWidth > 0 && it.scrollWidth <= it.clientWidth")
+        assert_fits_a_phone(page)
+    page.goto(ui.url(query=f"namespace={long}"))  # which becomes a choice in the filter
+    assert_fits_a_phone(page)
+
+
 def test_planted_markup_stays_text(ui, page, asbuilt, cluster, namespace, tmp_path, eventually):
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop" / "web.json").write_text(deployment(image=MARKUP))

@@ -77,9 +77,7 @@ class Pages:
         @app.get("/stacks/<name:namespace>/<name:name>/pods/<name:home>/<name:pod>")
         def instance(namespace: str, name: str, home: str, pod: str) -> Response:
             own, ref = StackId(namespace, name), ObjectRef(*POD, home, pod)
-            return self._show(
-                "instance.html", lambda: {"page": read_instance(viewer, own, ref)}, own
-            )
+            return self._show("instance.html", lambda: {"page": read_instance(viewer, own, ref)})
 
         @app.errorhandler(NotFound)
         def nowhere(_: NotFound) -> Response:
@@ -106,14 +104,13 @@ class Pages:
             "grid": grid(shown) if view else None,
         }
 
-    def _show(
-        self, name: str, read: Callable[[], Values], stack: StackId | None = None
-    ) -> Response:
+    def _show(self, name: str, read: Callable[[], Values]) -> Response:
         def render() -> tuple[str, HTTPStatus]:
             try:
                 template, values, status = name, read(), HTTPStatus.OK
             except AsbuiltError as error:
                 template, status = "problem.html", _status(error)
+                stack = error.within if isinstance(error, NotFoundError) else None
                 values = {"status": status, "message": str(error), "stack": stack}
             page = self._templates.get_template(template)
             return page.render(values, behind=self._viewer.behind()), status

@@ -35,6 +35,7 @@ class Contents:
     no_workloads: str = ""  # why those are not known
     forbidden: bool = False  # a right is missing for either
     secrecy: Secrecy = field(default_factory=Secrecy)
+    failure: AsbuiltError | None = None  # of the reading of its workloads
 
 
 def stack_resource(cluster: WatchedCluster, stack: StackId) -> StackResource | None:
@@ -102,7 +103,8 @@ def read_contents(
         workloads = filter(None, (cluster.get(ref) for ref in refs if ref.type in WORKLOADS))
         return found(observed, tuple(workloads), secrecy=Secrecy.of(cluster, record))
     except AsbuiltError as error:
-        return found(no_workloads=str(error), forbidden=forbidden or is_forbidden(error))
+        forbidden |= is_forbidden(error)
+        return found(no_workloads=str(error), forbidden=forbidden, failure=error)
 
 
 def _is_yet_to_be_observed(stack: StackResource) -> bool:

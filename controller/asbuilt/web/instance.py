@@ -58,11 +58,11 @@ class InstancePage:
 def read_instance(viewer: Viewer, stack: StackId, ref: ObjectRef) -> InstancePage:
     resource, contents, _ = find_stack(viewer, viewer.look(), stack)
     if (cluster := contents.cluster) is None or contents.no_workloads:
-        raise AsbuiltError(contents.no_workloads)
+        raise contents.failure or AsbuiltError(contents.no_workloads)
     members = list_instances(cluster, stack, contents).members
     member = next((each for each in members if each.instance.ref == ref), None)
     if member is None or (live := cluster.get(ref)) is None:
-        raise NotFoundError(f"{stack} has no pod {ref.name}. It may have been replaced.")
+        raise NotFoundError(f"{stack} has no pod {ref.name}. It may have been replaced.", stack)
     scrub = contents.secrecy.scrubber(member.place.workload, live)
     return InstancePage(
         pod_of(cluster, member, contents),

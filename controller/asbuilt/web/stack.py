@@ -36,6 +36,10 @@ _FATE_ROW = re.compile(f"^    ({'|'.join(FATE_WORDS.values())}) +([a-z0-9. -]+)$
 class NotFoundError(AsbuiltError):
     """A link has outlived what it led to."""
 
+    def __init__(self, message: str, within: StackId | None = None) -> None:
+        super().__init__(message)
+        self.within = within  # the stack that it was a part of, if that is still there
+
 
 @dataclass
 class StackPage:
@@ -98,15 +102,22 @@ def find_stack(
         if not is_forbidden(error):
             raise
         unknown = f"you may not list Stacks in {stack.namespace}"
-    return resource, read_contents(viewer, home, stack, resource), unknown
+    contents = read_contents(viewer, home, stack, resource)
+    if not (resource or contents.record or contents.no_record):
+        raise _no_such_stack(stack, unknown)
+    return resource, contents, unknown
+
+
+def _no_such_stack(stack: StackId, no_stack: str) -> NotFoundError:
+    unsure = f", or it was never applied and {no_stack}" * bool(no_stack)
+    return NotFoundError(f"There is no stack {stack}. It may have been destroyed{unsure}.")
 
 
 def read_stack(viewer: Viewer, stack: StackId) -> StackPage:
     home = viewer.look()
     resource, contents, no_stack = find_stack(viewer, home, stack)
     if (summary := summary_of(viewer, home, stack, tracked=bool(resource))) is None:
-        unsure = f", or it was never applied and {no_stack}" * bool(no_stack)
-        raise NotFoundError(f"There is no stack {stack}. It may have been destroyed{unsure}.")
+        raise _no_such_stack(stack, no_stack)  # it has gone just now
     todo = list(advice.for_stack(viewer, summary.line, resource))
     page = StackPage(summary, resource, contents, Links.of(resource), todo)
     page.unknown = {

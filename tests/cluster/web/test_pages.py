@@ -22,7 +22,7 @@ from tests.support.commands import ASBUILT
 from tests.support.instances import define_kind, serve_usage
 from tests.support.objects import live_pods, ready_pods, unique
 from tests.support.repositories import config_map, deployment
-from tests.support.ui import kubeconfig_of, ui_of
+from tests.support.ui import kubeconfig_of, put_stack, ui_of
 
 CANARY = "canary-7f3a91"
 SENSITIVE = """\
@@ -71,6 +71,7 @@ def test_a_stack_from_the_command_line_with_no_crd(applied, sandbox, cluster, na
         gone = ui.get(f"{instance}x")
         assert (gone.status, ui.get(f"{stack}x").status) == (404, 404)
         assert "See the instances of" in gone.text
+        ui.showing(instance.replace("/shop/", "/other/"), "There is no stack", "See all stacks")
 
 
 def test_an_open_page_costs_watches_and_no_polling(
@@ -137,6 +138,7 @@ def test_a_user_with_one_namespace_and_no_secrets(applied, sandbox, cluster, nam
         why = f"is not known: its record is a Secret in {namespace}, which you may not list"
         ui.showing(stack, f"Its history {why}", "components are not known", "1 ready, 1 wanted")
         assert "asbuilt restart" not in ui.showing(instance, f"That {why}", "UID").text
+        ui.showing(f"{stack}x", "carries its mark", "there may be no such stack")
 
         role = {"kind": "ClusterRole", "name": "admin"}
         cluster.create({
@@ -149,9 +151,22 @@ def test_a_user_with_one_namespace_and_no_secrets(applied, sandbox, cluster, nam
 
 def test_a_user_who_may_see_nothing_is_not_told_that_there_is_nothing(cluster, namespace):
     with ui_of(cluster.as_service_account(namespace, "default"), namespace) as ui:
-        assert "No stack" not in ui.showing("/", f"Secrets or workloads in {namespace}").text
+        fleet = ui.showing("/", f"Secrets or workloads in {namespace}", "asbuilt ui -n NAME")
+        assert "No stack" not in fleet.text
         page = ui.showing(f"/stacks/{namespace}/shop", "Its instances are not known", "forbidden")
         assert "no workloads" not in page.text
+        path = f"/stacks/{namespace}/shop/pods/{namespace}/web"
+        assert ui.showing(path, "You may not see this", "Ask for the verbs").status == 403
+
+
+def test_a_crash_is_not_called_ready_for_a_status_that_is_old(applied, cluster, namespace, node):
+    put_stack(cluster, namespace, "shop")
+    with ui_of(cluster, namespace) as ui:
+        ui.showing(applied[0], "Ready: all that was applied")
+        node.tell(namespace, applied[1].rpartition("/")[2], "crash")
+        page = ui.showing(applied[0], "CrashLoopBackOff: some of its pods", "Stack says Applied")
+        assert "Ready: all" not in page.text
+        ui.showing("/", "1 stack, 0 ready")
 
 
 def test_a_stack_in_another_cluster_is_read_through_the_user_s_own_context(

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from asbuilt.kube.cluster import Cluster
+from asbuilt.kube.errors import ApiError
 from asbuilt.sandbox.processes import free_port
 from asbuilt.web.serve import serving
 from asbuilt.web.viewer import Viewer
@@ -87,14 +88,26 @@ def test_a_cluster_that_is_away_is_not_shown_as_an_empty_one(ui, path):
 
 
 @pytest.mark.parametrize(
+    ("code", "said"),
+    [(401, "run asbuilt ui again"), (403, "Ask for that right"), (500, "catches up by itself")],
+)
+def test_a_page_that_is_behind_says_what_will_help(ui, monkeypatch, code, said):
+    monkeypatch.setattr(Viewer, "behind", lambda _: [ApiError(code, b"")])
+    assert said in ui.get("/nowhere").text
+
+
+@pytest.mark.parametrize(
     ("flags", "said"),
     [
         (["--listen", "0.0.0.0:8700"], "takes a loopback address"),
         (["--listen", ":8700"], "takes a loopback address"),
         (["--listen", "[::]:8700"], "takes a loopback address"),
         (["--listen", "127.0.0.1.example:8700"], "takes a loopback address"),
+        (["--listen", "::1:8700"], "or [::1]:8700"),  # its link would not open
+        (["--listen", "[127.0.0.1]:8700"], "takes a loopback address"),
+        (["--listen", "8700"], "takes HOST:PORT"),
         (["--listen", "127.0.0.1:http"], "takes HOST:PORT"),
-        (["--listen", "{taken}"], "pick another address with --listen"),
+        (["--listen", "{taken}"], "in use; pick another address with --listen"),
         (["-n", "../x"], "is not the name of a namespace"),
     ],
 )
