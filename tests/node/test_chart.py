@@ -209,7 +209,7 @@ def test_a_uid_with_no_name_fetches_verifies_decrypts_and_renders(
     key, by_ssh = sops.age_key(), ssh_signer(tmp_path / "signer")
     with gpg_signer() as by_gpg, sshd(origin, tmp_path, ssh_port) as server:
         commit = by_ssh.push(origin, files("ssh"))
-        signers = secret("signers", keys=(by_ssh.public + by_gpg.public).decode())
+        signers = secret("signers", ssh=by_ssh.public.decode(), gpg=by_gpg.public.decode())
         stack = new_stack(
             origin,
             "app",
