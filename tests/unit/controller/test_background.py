@@ -14,7 +14,7 @@ def test_a_plan_that_can_wait_comes_last_unless_it_is_hurried(eventually):
     planning = SimpleNamespace(run=lambda task: planned.append(task.stack.id.name))
     inboxes = SimpleNamespace(post=lambda *_, **__: None)
     background = Background(planning, None, inboxes, queues, 1, lambda: 0.0)
-    for name, urgent in (("waits", False), ("hurried", False), ("new", True)):
+    for name, urgent in (("first", True), ("waits", False), ("hurried", False), ("new", True)):
         task = PlanTask(SimpleNamespace(id=StackId("shop", name)))
         background.start(task, CancelToken(), urgent=urgent)
     for name in ("hurried", "without-a-task"):
@@ -24,4 +24,4 @@ def test_a_plan_that_can_wait_comes_last_unless_it_is_hurried(eventually):
         eventually(lambda: "waits" in planned)
     finally:
         queues.stop()
-    assert planned == ["new", "hurried", "waits"]
+    assert planned == ["first", "new", "hurried", "waits"]

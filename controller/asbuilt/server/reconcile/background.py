@@ -1,6 +1,6 @@
 """Runs Stacks' tasks beside their jobs, and posts each result to its Stack's inbox."""
 
-import functools
+import threading
 
 from asbuilt.api.reasons import ReadyReason
 from asbuilt.apply.model import PlanOutdatedError
@@ -37,26 +37,34 @@ class Background:
     ) -> None:
         self._planning, self._applying = planning, applying
         self._inboxes, self._clock = inboxes, clock
-        self._due: dict[tuple[StackId, bool], tuple[Task, CancelToken]] = {}
-        plan, apply = (functools.partial(self._run, applies=each) for each in (False, True))
-        self._plans = queues.create("plan", plan, lane_of, workers, SLOW_PLAN_SECONDS)
-        self._applies = queues.create("apply", apply, lane_of, workers, _APPLY_PATIENCE_SECONDS)
+        self._lock = threading.Lock()
+        self._due: dict[StackId, tuple[Task, CancelToken]] = {}  # those that wait for a worker
+        self._later: dict[StackId, tuple[Task, CancelToken]] = {}  # and those that wait for them
+        self._plans = queues.create("plan", self._run, lane_of, workers, SLOW_PLAN_SECONDS)
+        self._applies = queues.create("apply", self._run, lane_of, workers, _APPLY_PATIENCE_SECONDS)
 
     def start(self, task: Task, token: CancelToken, *, urgent: bool = True) -> None:
-        """A Stack has one task at a time. One that is not urgent lets other Stacks' go first."""
-        applies = isinstance(task, ApplyTask)
-        self._due[task.stack.id, applies] = task, token
-        (self._applies if applies else self._plans).add(task.stack.id, urgent=urgent)
+        """A Stack has one task at a time. One that is not urgent lets all others go first."""
+        with self._lock:
+            self._later[task.stack.id] = task, token
+            if urgent or not self._due:
+                self._enqueue(task.stack.id)
 
     def hurry(self, stack: StackId) -> None:
-        """Makes its plan urgent, if that has yet to begin."""
-        if (stack, False) in self._due:
-            self._plans.add(stack)
+        """Makes its task urgent."""
+        with self._lock:
+            if stack in self._later:
+                self._enqueue(stack)
 
-    def _run(self, stack: StackId, *, applies: bool) -> None:
-        if (due := self._due.pop((stack, applies), None)) is None:
-            return  # it was hurried just as it began
-        task, token = due
+    def _enqueue(self, stack: StackId) -> None:
+        task, _ = self._due[stack] = self._later.pop(stack)
+        (self._applies if isinstance(task, ApplyTask) else self._plans).add(stack)
+
+    def _run(self, stack: StackId) -> None:
+        with self._lock:
+            task, token = self._due.pop(stack)
+            if self._later and not self._due:
+                self._enqueue(next(iter(self._later)))
         result: Result
         try:
             if isinstance(task, ApplyTask):
