@@ -44,7 +44,7 @@ def sandbox(tools, ssh_port, request):
     _require_root_and_packages()
     # Building our image can take minutes, so it is left out if no chosen test runs it.
     wanted = any("own_image" in item.fixturenames for item in request.session.items)
-    tag = image.build().tag if wanted else None
+    tag = image.build() if wanted else None
     with GuestSandbox() as running:
         os.environ["KUBECONFIG"] = str(running.kubeconfig)
         running.boot(tag, [urlsplit(running.gitea.url).port, ssh_port] if wanted else [])
@@ -54,7 +54,7 @@ def sandbox(tools, ssh_port, request):
 @pytest.fixture(scope="session")
 def own_image(sandbox):
     """The repository and the tag of the project's image, which the node has."""
-    return image.build().tag.split(":")
+    return image.build().split(":")
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """The project's image, built from its Dockerfile with buildah. It needs root, but no daemon.
 
-`python -m tests.node.image` builds it, and prints its archive and its tag.
+`python -m tests.node.image` builds it, and prints its tag.
 """
 
 import fcntl
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 from asbuilt.sandbox.programs import cache_folder
 
@@ -23,17 +22,11 @@ BASE_VARIABLE = "ASBUILT_PYTHON_IMAGE"  # a base to pull, in place of the one ma
 _SUITE = "trixie"
 _PACKAGES = "ca-certificates,netbase,python-is-python3,python3-venv,tzdata"
 _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
-_KEPT_ARCHIVES = 3  # another checkout may be about to read its own
-
-
-class Image(NamedTuple):
-    archive: Path  # uncompressed, for `ctr -n k8s.io images import`
-    tag: str  # localhost/asbuilt:<the start of the image's ID>
 
 
 @functools.cache
 def build():
-    """The image of the source as it is now. Layers that did not change are reused."""
+    """The tag of the image of the source as it is now. Layers that did not change are reused."""
     needed = [name for name in ("buildah", "debootstrap") if not shutil.which(name)]
     if needed or os.geteuid():
         raise RuntimeError("building the image needs root, and `apt install buildah debootstrap`")
@@ -46,18 +39,9 @@ def build():
         options = ["--layers", f"--build-arg=PYTHON_IMAGE={base}", f"--iidfile={named}"]
         buildah("build", *options, ROOT)
         identity = named.read_text().removeprefix("sha256:")
-        image = Image(_folder() / f"{identity[:12]}.tar", f"localhost/asbuilt:{identity[:12]}")
-        buildah("tag", identity, image.tag)
-        if not image.archive.exists():
-            partial = _folder() / "partial"
-            partial.unlink(missing_ok=True)
-            buildah("push", identity, f"docker-archive:{partial}:{image.tag}")
-            partial.rename(image.archive)
-        image.archive.touch()
-        archives = sorted(_folder().glob("*.tar"), key=lambda path: path.stat().st_mtime)
-        for old in archives[:-_KEPT_ARCHIVES]:
-            old.unlink()
-    return image
+        tag = f"localhost/asbuilt:{identity[:12]}"
+        buildah("tag", identity, tag)
+    return tag
 
 
 def buildah(*arguments):
@@ -133,4 +117,4 @@ def _say(line):
 
 
 if __name__ == "__main__":
-    print(*build(), sep="\n")
+    print(build())

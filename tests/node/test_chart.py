@@ -1,6 +1,5 @@
 """The chart starts our image, with its own security context, probes, limits and rights."""
 
-import json
 import re
 
 import httpx
@@ -11,7 +10,7 @@ from asbuilt.sandbox.demo import named_to_restart
 from tests.node.guest import HOST, PATIENCE
 from tests.node.guest_images import BUSYBOX
 from tests.node.image import ROOT
-from tests.node.workloads import QUICK_STOP, eventually
+from tests.node.workloads import QUICK_STOP, blueprint, eventually
 from tests.support import pulls, sops
 from tests.support.commands import run
 from tests.support.git_servers import sshd
@@ -23,19 +22,6 @@ pytestmark = pytest.mark.slow
 
 HOME = "asbuilt-system"
 WORKERS = 4  # the chart's default
-BLUEPRINT = """\
-apiVersion: asbuilt.dev/v1alpha1
-kind: Blueprint
-components:
-  web:
-    group:
-      instance:
-        image: {image}
-        command: [sh, -c, "echo level=$LEVEL; exec sleep inf"]
-        podSpec: {stop}
-      flavor: {{env: {{LEVEL: {level}}}}}
-      allocation: {{size: 1}}
-"""
 # Helm holds this much text at once, and prints one small object.
 LARGE_CHART = {
     "chart/Chart.yaml": "apiVersion: v2\nname: large\nversion: 1.0.0\n",
@@ -107,8 +93,14 @@ def test_a_pull_request_goes_from_comment_to_apply_to_metrics(
     installed, app, repository, new_stack, background
 ):
     def files(level):
-        text = BLUEPRINT.format(image=BUSYBOX, stop=json.dumps(QUICK_STOP), level=level)
-        return {"app/blueprint.yaml": text}
+        command = ["sh", "-c", "echo level=$LEVEL; exec sleep inf"]
+        instance = {"image": BUSYBOX, "command": command, "podSpec": QUICK_STOP}
+        group = {
+            "instance": instance,
+            "flavor": {"env": {"LEVEL": level}},
+            "allocation": {"size": 1},
+        }
+        return {"app/blueprint.yaml": blueprint(web={"group": group})}
 
     installed.upgrade()
     assert installed.shell("id -u; touch /opt/x 2>&1; grep CapEff /proc/1/status").split("\n") == [
@@ -179,15 +171,9 @@ def test_a_uid_with_no_name_fetches_verifies_decrypts_and_renders(
 
     def files(word):
         made = {
-            "blueprint.yaml": json.dumps(
-                {
-                    "apiVersion": "asbuilt.dev/v1alpha1",
-                    "kind": "Blueprint",
-                    "components": {
-                        "chart": {"helm": {"chart": "chart", "valuesFiles": ["values.yaml"]}},
-                        "overlay": {"kustomize": {"path": "overlay"}},
-                    },
-                }
+            "blueprint.yaml": blueprint(
+                chart={"helm": {"chart": "chart", "valuesFiles": ["values.yaml"]}},
+                overlay={"kustomize": {"path": "overlay"}},
             ),
             "chart/Chart.yaml": sops.CLEAR_FILES["chart/Chart.yaml"],
             "chart/templates/map.yaml": sops.FROM_CHART,

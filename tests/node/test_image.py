@@ -26,7 +26,7 @@ for file in {file for folder in sys.path if folder for file in pathlib.Path(fold
 
 @pytest.fixture(scope="module")
 def container():
-    name = image.buildah("from", "--pull-never", image.build().tag)
+    name = image.buildah("from", "--pull-never", image.build())
     try:
         # buildah has no read-only root, so these lose their write permission.
         image.buildah("run", "--user=0", name, "chmod", "-R", "go-w", "/var", "/run/lock")

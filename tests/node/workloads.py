@@ -30,6 +30,11 @@ def deployment(name, *containers, **spec):
     return made
 
 
+def blueprint(**components):
+    head = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": "Blueprint"}
+    return yaml.dump(head | {"components": components})
+
+
 class App:
     """A folder that is planned and applied by the command line."""
 
@@ -44,8 +49,7 @@ class App:
         (self.folder / "objects.yaml").write_text("\n---\n".join(map(json.dumps, manifests)))
 
     def write_blueprint(self, **components):
-        head = {"apiVersion": "asbuilt.dev/v1alpha1", "kind": "Blueprint"}
-        (self.folder / "blueprint.yaml").write_text(yaml.dump(head | {"components": components}))
+        (self.folder / "blueprint.yaml").write_text(blueprint(**components))
 
     def plan(self):
         plan = self("diff", self.folder, "-o", "json", code=None).json()
