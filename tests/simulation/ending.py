@@ -148,14 +148,10 @@ def _without_green_merge(world, pull):
             yield f"the merge of #{pull.number} stays {status.state}: {status.description}"
 
 
-def _is_undone(git, pull):
-    return pull.merge_commit not in {git.head, *git.commits[git.head].ancestors}
-
-
 def _without_outcome(world, pull):
     """Of each Stack that its comment names, and that has been there all along."""
     outcomes = dict(_OUTCOME.findall(pull.comment))
-    if pull.reopened and not outcomes and _is_undone(world.git, pull):
+    if pull.reopened and not outcomes and not world.git.has(world.git.head, pull.merge_commit):
         return  # between two polls, that leaves no trace
     first, now = world.first_stacks, world.cluster.stacks
     for name in sorted({*(pull.said[-1].shown if pull.said else ()), *outcomes} & now.keys()):

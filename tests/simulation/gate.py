@@ -77,7 +77,9 @@ class Gate:
             return ""
         if mode == "strict":
             return "which no comment showed"
-        if not (past or spec.get("pin")) and pull and pull.said_before_merge:
+        # Reopened, merged and rewritten between two polls, it cannot be told from a push.
+        hidden = pull and pull.reopened and not self._git.has(plan.revision, pull.merge_commit)
+        if not (past or hidden or spec.get("pin")) and pull and pull.said_before_merge:
             if (pull.head, pull.base) not in ((each.head, each.base) for each in _last(pull)):
                 return f"though #{pull.number} was reviewed at another head or base"
             if _disrupts(step) and not _is_among(step, shown):

@@ -54,6 +54,9 @@ class Remote:
         self._trees.setdefault(name, files)
         return name
 
+    def has(self, tip, commit):
+        return commit == tip or commit in self.commits[tip].ancestors
+
     def files(self, name):
         return self._trees[self.commits[name].tree if name in self.commits else name]
 

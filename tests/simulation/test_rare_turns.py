@@ -179,3 +179,18 @@ def test_a_reset_is_gated_though_the_apply_before_it_never_reached_the_status(wo
     world.run_for(700)
 
     assert ready(world, "c")["reason"] == "Held"
+
+
+def test_a_reopened_pull_request_is_known_by_its_changes_though_they_were_built_upon(world):
+    people = start(world, "c")
+    pull = reviewed(world, {"c/web4": WORKING})
+    pull.open = False
+    push(world, {"docs/readme": WORKING})
+    world.process.stop()
+    pull.merge_commit, pull.said_before_merge = pull.head, len(pull.said)
+    for lines in (WORKING, (4, 0)):  # a copy of its merge, and then a push
+        files = edited(world, world.git.head, {"c/web4": lines})
+        people.land(MAIN, world.git.commit(files, world.git.head), "push")
+    world.run_for(60)
+
+    assert "**Applied**" in pull.comment
