@@ -3,6 +3,7 @@
 import pytest
 
 from asbuilt.forge.model import State
+from asbuilt.server.reconcile.background import Background
 from asbuilt.server.reconcile.status import StatusWriter
 from asbuilt.server.reconcile.tasks import ApplyTask
 from tests.simulation.checks import condition
@@ -194,3 +195,16 @@ def test_a_reopened_pull_request_is_known_by_its_changes_though_they_were_built_
     world.run_for(60)
 
     assert "**Applied**" in pull.comment
+
+
+def test_a_sync_fetches_the_fix_for_an_apply_that_hangs(world, monkeypatch):
+    people = start(world, "c")
+    monkeypatch.setattr(Background, "start", lambda *_, **__: None)  # so its task never ends
+    push(world, {"c/web4": CRASHING})
+    world.git.move(MAIN, world.git.commit(FILES, world.git.head), None)
+
+    people.sync()
+    world.run_for(5)
+
+    fetched = world.process.controller.repositories.of(stack_id("c")).fetched
+    assert fetched.refs.branches[MAIN] == world.git.head

@@ -130,8 +130,7 @@ class StackJob:
         """Starts a plan, unless nothing that the Stack depends on has moved."""
         stack, repository = state.stack, self._repositories.of(state.stack.id)
         synced = self._has_fetched_for_sync(state)
-        if repository and state.sync.asked_at is not None and not synced:
-            self._polling.poll(repository, stack.id)
+        self._fetch_for_sync(state)
         if state.replan_at > now and not synced:
             if repository is None or state.looked_at is None:
                 return state  # the last look failed early: its retry or a fetch brings a new one
@@ -169,6 +168,7 @@ class StackJob:
     def _supervise(self, state: StackState, now: float) -> StackState:
         """While a task runs."""
         task = state.task
+        self._fetch_for_sync(state)  # which may bring the fix for an apply that hangs
         if isinstance(task, ApplyTask):
             if self._results.is_superseded(state, task.planned) or _is_claimed(state, task):
                 self._inboxes.cancel(state.stack.id)
@@ -183,6 +183,11 @@ class StackJob:
         """Git or the API server can hang between the look at the time and the start of an apply."""
         starting = isinstance(state.task, ApplyTask) and state.task is not running
         return starting and not state.closed and self._calendar.is_closed(state.stack)
+
+    def _fetch_for_sync(self, state: StackState) -> None:
+        repository, asked = self._repositories.of(state.stack.id), state.sync.asked_at is not None
+        if repository and asked and not self._has_fetched_for_sync(state):
+            self._polling.poll(repository, state.stack.id)
 
     def _has_fetched_for_sync(self, state: StackState) -> bool:
         repository, asked_at = self._repositories.of(state.stack.id), state.sync.asked_at
