@@ -1,24 +1,13 @@
 """Orders of jobs that cannot be brought about from outside."""
 
-import pytest
-
 from asbuilt.server.reconcile.tasks import PlanTask
 from asbuilt.server.repositories.polling import Polling
 from tests.simulation.cluster import stack_id
-from tests.simulation.events import FILES, FOLDERS, Events
+from tests.simulation.events import FOLDERS, Events
 from tests.simulation.forge import Pull
 from tests.simulation.git import MAIN
-from tests.simulation.process import stand_ins
-from tests.simulation.world import World
 
 NAME = next(iter(FOLDERS))
-
-
-@pytest.fixture
-def world():
-    made = World(0, FILES)
-    with stand_ins(made.forge):
-        yield made
 
 
 def state_of(world):

@@ -1,7 +1,5 @@
 """Turns of events that few random sequences take, played by script."""
 
-import pytest
-
 from asbuilt.forge.model import State
 from asbuilt.server.reconcile.background import Background
 from asbuilt.server.reconcile.status import StatusWriter
@@ -12,20 +10,11 @@ from tests.simulation.events import FILES, Events
 from tests.simulation.forge import Pull
 from tests.simulation.git import MAIN
 from tests.simulation.planning import ref_of
-from tests.simulation.process import stand_ins
 from tests.simulation.set_events import SetEvents
 from tests.simulation.windows import WINDOWS
-from tests.simulation.world import World
 
 CRASHING, WORKING = (1, 0), (2, 0)
 WITHOUT_C = {"c/conf-c": None, "c/web4": None}
-
-
-@pytest.fixture
-def world():
-    made = World(0, FILES)
-    with stand_ins(made.forge):
-        yield made
 
 
 def start(world, *names, **spec):
