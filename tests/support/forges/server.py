@@ -74,7 +74,8 @@ class Server:
         return [each for each in self.requests if each.method != "GET"]
 
     def handle(self, request):
-        raise NotImplementedError
+        """A bare server has only the replies that `fail` has given it."""
+        return Reply(501)
 
     def answer(self, request):
         self.requests.append(request)
