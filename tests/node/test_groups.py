@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 FAIL = "echo table $((40 + 2)) is locked >&2; exit 3"
 PRINT = (
     "echo uid=$ASBUILT_INSTANCE_UID index=$ASBUILT_INSTANCE_INDEX id=$ASBUILT_INSTANCE_ID"
-    " level=$LEVEL file=$(cat /etc/app.conf) init=$(cat /work/init); exec sleep inf"
+    " level=$LEVEL file=$(cat /etc/app.conf) init=$(cat /scratch/init); exec sleep inf"
 )
 
 
@@ -22,7 +22,7 @@ def group(allocation, **flavor):
     instance = {
         "image": BUSYBOX,
         "command": ["sh", "-c", PRINT],
-        "volumes": {"/work": {"emptyDir": {}}},
+        "volumes": {"/scratch": {"emptyDir": {}}},
         "podSpec": QUICK_STOP,
     }
     return {"group": {"instance": instance, "flavor": flavor, "allocation": allocation}}
@@ -34,7 +34,7 @@ def test_a_group_gets_its_flavor_and_its_identity_and_restarts_as_planned(app):
             {"size": 1},
             env={"LEVEL": "info"},
             files={"/etc/app.conf": {"content": content}},
-            init=["cat /etc/app.conf >/work/init", "echo +$LEVEL >>/work/init"],
+            init=["cat /etc/app.conf >/scratch/init", "echo +$LEVEL >>/scratch/init"],
         )
         app.write_blueprint(web=web, db=group({"ordinals": 1}), edge=group({"logicalIDs": ["eu"]}))
 
