@@ -24,6 +24,19 @@ def test_validate(blueprint, tmp_path):
     imported = imported_by("validate", SAMPLES / "shop" if blueprint else tmp_path)
     assert "yaml" in imported
     assert not imported & HEAVY
+    assert ("pydantic" in imported) == blueprint
+
+
+def test_a_record_is_read_without_loading_pydantic():
+    script = """
+import sys
+from asbuilt.core.objects import StackId
+from asbuilt.record import codec, model
+record = model.Record(StackId("a", "b"))
+assert codec.unpack(codec.pack(record), "") == record
+assert "pydantic" not in sys.modules
+"""
+    run(sys.executable, "-c", script, code=0)
 
 
 def test_a_connection_loads_no_more_of_the_kubernetes_package_than_it_needs():

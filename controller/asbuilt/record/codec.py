@@ -12,22 +12,19 @@ from asbuilt.core.objects import Json, ObjectRef, StackId
 from asbuilt.record.model import ComponentState, Entry, Provenance, Record, Release, Unconfirmed
 
 if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+    from pydantic_core import SchemaValidator
 
 FORMAT = 1
 _ADDED = frozenset({"chart", "details", "hooks", "replacing", "unreviewed"})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Document:
-    # A field that is ignored here would be lost at the next write.
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
-
     stack: StackId
     key: str
     revision: str
-    entries: list[Entry]
-    components: list[ComponentState]
+    entries: tuple[Entry, ...]
+    components: tuple[ComponentState, ...]
     history: tuple[Release, ...]
     picked: tuple[ObjectRef, ...]
     unconfirmed: tuple[Unconfirmed, ...] = ()
@@ -53,7 +50,7 @@ def unpack(packed: bytes, version: str) -> Record:
     try:
         stored = orjson.loads(zlib.decompress(packed))
         known = {name: stored[name] for name in _Document.__match_args__ if name in stored}
-        document = _adapter().validate_python(known)
+        document = _validator().validate_python(known)
         key = base64.b64decode(document.key)
     except (zlib.error, TypeError, ValueError):
         # Not chained: pydantic quotes what it read, which can hold a secret.
@@ -72,15 +69,19 @@ def unpack(packed: bytes, version: str) -> Record:
 
 
 @cache
-def _adapter() -> "TypeAdapter[_Document]":
-    from pydantic import TypeAdapter  # slow to load, and not every command reads a record
+def _validator() -> "SchemaValidator":
+    from asbuilt.record.validation import validator  # not every command reads a record
 
-    return TypeAdapter(_Document)
+    return validator(_Document)
 
 
 def _stored(value: Entry | ComponentState | Release | Provenance) -> Json:
     """A field that format 1 began without is there only while it is set."""
-    stored = {name: getattr(value, name) for name in value.__match_args__}
+    stored = {
+        name: each
+        for name in value.__match_args__
+        if (each := getattr(value, name)) is not None or name not in _ADDED
+    }
     if isinstance(value, Entry):
         stored["templates"] = list(map(_stored, value.templates))
-    return {name: each for name, each in stored.items() if each is not None or name not in _ADDED}
+    return stored
