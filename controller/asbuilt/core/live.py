@@ -1,6 +1,5 @@
 """Live objects without the server's and the built-in controllers' bookkeeping."""
 
-from asbuilt.core import fieldpath
 from asbuilt.core.hashing import digest
 from asbuilt.core.objects import Json, Manifest
 
@@ -28,8 +27,9 @@ def substance(live: Manifest, *, without: frozenset[str] = frozenset({LAST_APPLI
     }
     if annotations:
         metadata["annotations"] = annotations
-    rest: Manifest = fieldpath.drop(live, ("status",))
-    return rest | {"metadata": metadata}
+    rest = live | {"metadata": metadata}
+    rest.pop("status", None)
+    return rest
 
 
 def live_digest(live: Manifest) -> str:

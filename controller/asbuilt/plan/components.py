@@ -6,7 +6,7 @@ from dataclasses import replace
 from asbuilt.core.hashing import digest
 from asbuilt.core.hooks import ON_UPDATE, Hook
 from asbuilt.core.objects import HPA, Manifest, ObjectRef, version_of
-from asbuilt.plan import charts, hook_changes, hook_order, hook_state, hooks
+from asbuilt.plan import hook_changes, hook_order, hook_state, hooks
 from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.deployed_hooks import DeployedHooks, HookDifference
 from asbuilt.plan.steps import Stepper
@@ -70,6 +70,8 @@ class ComponentPlanner:
     def _fitted(self, component: DesiredComponent) -> DesiredComponent:
         if component.chart is None:
             return component
+        from asbuilt.plan import charts  # only a chart waits for it to load
+
         chart, component = component.chart, charts.with_first_checksums(component, self._record)
         items = charts.items_to_read(component)
         self._stepper.live.read((item.ref, version_of(item.manifest)) for item in items)

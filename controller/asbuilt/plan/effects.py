@@ -54,7 +54,8 @@ def assess(
     reader = AssumingReader(cluster) if limited else Reader(cluster)
     changing = [step for step in steps.values() if step.change]
     configs = operators.configs(cluster, changing) | configs_of(changing)
-    owners = [(step, replace(situation, configs=configs)) for step, situation in owners]
+    if configs:
+        owners = [(step, replace(situation, configs=configs)) for step, situation in owners]
     left = ownerless.find(cluster, record, changing, (each.entry for each in going))
     going = [*left.removals, *going]
     impact = workloads.assess(reader, owners, going, groups, left.adopted)

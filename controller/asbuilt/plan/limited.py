@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from asbuilt.core import marks
 from asbuilt.core.errors import InputError
@@ -25,20 +24,13 @@ from asbuilt.plan.changes import Secrecy
 from asbuilt.plan.deployer import Rules, Tool
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.shapes import WellTyped
+from asbuilt.plan.start import Start
 from asbuilt.plan.stored_forms import as_stored
 from asbuilt.plan.work import ComponentWork, PlanOptions
 from asbuilt.record.model import ALL_CONTENT, Entry, Provenance, Record
 from asbuilt.render.desired import Desired, DesiredObject, OutputKey, Outputs, Renderable
 
 _NAME = ("metadata", "name")
-
-
-class Start(NamedTuple):
-    options: PlanOptions  # with no `rules` where asbuilt deploys the stack
-    head: Renderable
-    record: Record
-    base: Desired | None  # None if there is none, or it does not render
-    live: LiveObjects
 
 
 def start(cluster: Cluster, stack: StackId, head: Renderable, options: PlanOptions) -> Start:

@@ -26,7 +26,8 @@ def notice(ref: ObjectRef, mark: str) -> Notice:
 
 
 def _has_marks(manifest: Manifest | None) -> bool:
-    return not {_RECONCILE, _SSA}.isdisjoint((*labels(manifest), *annotations(manifest)))
+    marked = labels(manifest) | annotations(manifest)
+    return _RECONCILE in marked or _SSA in marked
 
 
 def _mark(manifest: Manifest | None, key: str, value: str) -> str:

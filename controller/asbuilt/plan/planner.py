@@ -13,13 +13,10 @@ from asbuilt.kube.cluster import Cluster
 from asbuilt.plan import (
     health,
     late_writes,
-    limited,
     other_tools,
     outputs,
     tool_renders,
-    undecrypted,
     unknowns,
-    unseen,
 )
 from asbuilt.plan.assembly import assemble_plan
 from asbuilt.plan.changes import Secrecy
@@ -27,9 +24,9 @@ from asbuilt.plan.components import ComponentPlanner, is_counted
 from asbuilt.plan.deployer import Tool
 from asbuilt.plan.forecast import Situation
 from asbuilt.plan.gather import LiveObjects
-from asbuilt.plan.limited import Start
 from asbuilt.plan.read_ahead import ReadAhead
 from asbuilt.plan.revisions import ChartRevisions
+from asbuilt.plan.start import Start
 from asbuilt.plan.steps import Stepper, scale_target
 from asbuilt.plan.work import ComponentWork, Planned, PlanOptions, Step
 from asbuilt.record import store
@@ -50,6 +47,8 @@ def make_plan(
     options = options or PlanOptions()
     is_limited = options.access.limited
     if is_limited:
+        from asbuilt.plan import limited, unseen  # what few plans need, few wait for
+
         start = limited.start(cluster, stack, renderer, options)
     else:
         start = _start(cluster, stack, renderer, options, ahead)
@@ -67,13 +66,15 @@ def make_plan(
         desired = renderer.render(given, key, revisions)
     veiled = record.version and any(each.undecrypted for each in desired.components)
     if veiled and (deployed := _baseline(options, given, key, revisions.deployed)):
+        from asbuilt.plan import undecrypted
+
         renderer, options = undecrypted.as_deployed(renderer, options, deployed, record)
         revisions.veiled = {c.name: c.chart.inputs for c in deployed.components if c.chart}
         desired = renderer.render(given, key, revisions)
     baseline = cache(partial(_baseline, options, given, key, revisions.deployed))
-    recorded, comparable = given, limited.comparable(base, desired, (), given)
+    recorded = given
     if is_limited:
-        stepper.baseline = comparable
+        stepper.baseline = comparable = limited.comparable(base, desired, (), given)
     elif any(item.unknown for item in desired.objects) and (deployed := baseline()):
         stepper.baseline = {item.ref: item for item in deployed.objects if item.unknown}
     components = ComponentPlanner(stepper, record, options.revision, baseline)

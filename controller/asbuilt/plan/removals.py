@@ -179,7 +179,7 @@ def spare_what_is_used(
     users: dict[ObjectRef, str] = {}
     for namespace in namespaces:
         users |= users_among(pod for pod in pods_in(namespace) if pod.uid not in going)
-    for step in steps:
+    for step in steps if namespaces else ():
         result = step.preview.result
         starts_pods = dig(result, "spec", "replicas") != 0 and step.ref.type != JOB
         if step.ref.namespace in namespaces and starts_pods:

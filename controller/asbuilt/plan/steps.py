@@ -49,6 +49,8 @@ from asbuilt.plan.work import PlanOptions, Step
 from asbuilt.record.model import ALL_CONTENT, Entry, Record
 from asbuilt.render.desired import Desired, DesiredComponent, DesiredObject
 
+_OWN_RULES = Rules()
+
 
 class Stepper:
     """Serves one plan: it remembers what it has read, and the steps of unchanged renders."""
@@ -143,7 +145,7 @@ class Stepper:
         same_intent &= not (item.unknown or item.rewritten)
         if forbidden:
             return self._refused(step(), forbidden)
-        if mark := tool_marks.unwritten_because(self._rules or Rules(), item.manifest, live):
+        if mark := tool_marks.unwritten_because(self._rules or _OWN_RULES, item.manifest, live):
             # An object that is only seeded is as it should be, until Git asks for something new.
             worth_saying = other_tools.hands_off(live) or other_tools.hands_off(item.manifest)
             told = (

@@ -50,7 +50,8 @@ def is_hook(manifest: Manifest) -> bool:
 
 
 def role(manifest: Manifest) -> Role:
-    notes = annotations(manifest)
+    if not (notes := annotations(manifest)):
+        return Role()
     wave = _number(notes, _WAVE)
     tool = next((tool for tool in _MOMENTS if notes.get(tool)), None)
     if tool is None:

@@ -12,6 +12,7 @@ from asbuilt.render.scopes import Scopes
 
 DNS_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 
+_TEXT = str | None
 _NO_PATH_SEGMENT = re.compile(r"[/%\x00-\x1f]|^\.\.?$")
 
 
@@ -50,7 +51,7 @@ def _metadata_complaints(metadata: Manifest) -> list[str]:
     complaints = [
         f"metadata.{key} must be a string; put it in quotes"
         for key in ("name", "generateName", "namespace")
-        if not isinstance(metadata.get(key), str | None)
+        if not isinstance(metadata.get(key), _TEXT)
     ]
     if not complaints and _NO_PATH_SEGMENT.search(metadata.get("name") or ""):
         complaints.append("metadata.name may not hold /, % or control characters")
@@ -62,7 +63,7 @@ def _metadata_complaints(metadata: Manifest) -> list[str]:
             complaints += (
                 f"{fieldpath.show(('metadata', section, key))} must be a string; put it in quotes"
                 for key, value in entries.items()
-                if not isinstance(value, str | None)
+                if not isinstance(value, _TEXT)
             )
         elif entries is not None:
             complaints.append(f"metadata.{section} must be a map")

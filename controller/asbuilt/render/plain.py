@@ -11,7 +11,6 @@ from asbuilt.render import manifests
 from asbuilt.render.context import Context
 from asbuilt.render.desired import Outputs, Revisions
 from asbuilt.render.draft import Draft, Rendering
-from asbuilt.render.kustomize import Kustomization
 from asbuilt.render.options import HelmValues, Inputs
 from asbuilt.render.source import BLUEPRINTS, CHART
 
@@ -59,6 +58,8 @@ def chart(context: Context, path: Path, values: HelmValues) -> Part:
 
 
 def kustomization(context: Context, path: Path, _: HelmValues) -> Part:
+    from asbuilt.render.kustomize import Kustomization
+
     return Kustomization(context, path, None)
 
 

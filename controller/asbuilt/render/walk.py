@@ -37,7 +37,8 @@ def walk(tree: Tree, folder: Path, skip: Callable[[str, bool], bool]) -> Iterato
             raise InputError(f"{tree.name(folder)} holds more than {_MOST_FILES:,} files")
         inner, within = [], around | {at}
         for entry in listed[at]:
-            is_folder = os.path.isdir(entry.path)  # noqa: PTH112
+            # Only a link needs a look of its own, and that may find a loop.
+            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
             if entry.name == ".git" or skip(prefix + entry.name, is_folder):
                 if entry.is_symlink() and not os.path.exists(entry.path):  # noqa: PTH110
                     _check_dangling(tree, entry, skip(prefix + entry.name, True))

@@ -16,8 +16,7 @@ def that_cannot_hold(pods: Population, down: Collection[ObjectRef]) -> Iterator[
     """`down` are the workloads whose instances all stop at once."""
     if not pods.settled:
         return
-    makers = pods.makers.values()
-    fewer = any(each.shrinks or each.loses_labels or each.ref in down for each in makers)
+    fewer = any(each.shrinks or each.loses_labels or each.ref in down for each in pods.changing)
     budgets, doubts = pods.selecting(BUDGET, others=fewer)
     yield from doubts
     for budget in budgets:

@@ -1,6 +1,7 @@
 """The pods of one namespace, now and after a plan, as far as a selector can tell them apart."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from asbuilt.core import fieldpath
@@ -91,9 +92,14 @@ class Population:
             if each.action is Action.DELETE and each.entry.ref.namespace == namespace
         }
         self._changes = {each.ref: each for each in workloads if each.ref.namespace == namespace}
-        self.makers = {each.ref: each for each in self._makers()}
+        changing = (s for r, s in self._steps.items() if s.change or r in self._changes)
+        self.changing = list(self._makers(changing))  # no other can lose pods or labels
 
-    @property
+    @cached_property
+    def makers(self) -> dict[ObjectRef, Maker]:
+        return {each.ref: each for each in self._makers(self._steps.values())}
+
+    @cached_property
     def settled(self) -> bool:
         """Whether the labels of all the stack's pods are known before the apply."""
         unknown = (path for step in self._steps.values() for path in step.item.unknown)
@@ -106,11 +112,12 @@ class Population:
         return next(new, None)
 
     def selecting(self, kind: Kind, *, others: bool) -> tuple[list[Selecting], list[Notice]]:
-        """The stack's own, and with `others` the rest of the namespace's."""
+        """Those that the plan changes, and with `others` all the rest of the namespace's."""
         found = [
             Selecting(ref, step.live, _after(step))
             for ref, step in self._steps.items()
-            if ref.type == kind
+            if (others or step.change)
+            and ref.type == kind
             and not any(fieldpath.overlaps(path, _SELECTOR) for path in step.item.unknown)
         ]
         if not others or self._offline:
@@ -168,8 +175,8 @@ class Population:
             and "deletionTimestamp" not in pod["metadata"]
         ]
 
-    def _makers(self) -> Iterator[Maker]:
-        sides = [(ref, step.live, _after(step)) for ref, step in self._steps.items()]
+    def _makers(self, steps: Iterable[Step]) -> Iterator[Maker]:
+        sides = [(step.ref, step.live, _after(step)) for step in steps]
         for ref, live, target in (*sides, *((r, live, None) for r, live in self._deleted.items())):
             before = pod_labels(live)
             after = before if target is live else pod_labels(target)

@@ -13,7 +13,7 @@ def without_pods(pods: Population) -> Iterator[Notice]:
     """A new Service is never one of them: its pods may come from elsewhere, and later."""
     if not pods.settled:
         return
-    losing = any(each.loses_labels or _loses_ordinals(each) for each in pods.makers.values())
+    losing = any(each.loses_labels or _loses_ordinals(each) for each in pods.changing)
     services, doubts = pods.selecting(SERVICE, others=losing)
     yield from doubts
     for ref, live, target in services:
