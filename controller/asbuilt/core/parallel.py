@@ -3,12 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 THREADS = 8
+_helpers = ThreadPoolExecutor(256, thread_name_prefix="helper")
 
 
 def each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -25,12 +26,14 @@ def each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             waiting.clear()
 
-    with ThreadPoolExecutor(THREADS) as pool:
-        try:
-            for worker in [pool.submit(drain) for _ in items[:THREADS]]:
-                worker.result()
-        finally:
-            waiting.clear()
+    helpers = [_helpers.submit(drain) for _ in items[1:THREADS]]
+    try:
+        drain()
+    finally:
+        begun = [helper for helper in helpers if not helper.cancel()]
+        wait(begun)
+    for helper in begun:
+        helper.result()
     return [results[at] for at in range(len(items))]
 
 
