@@ -15,6 +15,7 @@ from asbuilt.plan.intent import MARK
 from asbuilt.plan.work import Planned
 from asbuilt.record import store
 
+_RENEW_SECONDS = 4.0  # rarer than the leader's, since a thousand applies can wait at once
 _TAKEOVER_SECONDS = 30  # even a short timeout leaves the time to outwait a dead holder
 
 
@@ -26,7 +27,7 @@ class StackLock:
     ) -> None:
         stack = planned.plan.stack
         name = f"{marks.INTERNAL_PREFIX}apply.{stack.name}"
-        self.lease = Lease(cluster, stack.namespace, name, options.holder)
+        self.lease = Lease(cluster, stack.namespace, name, options.holder, _RENEW_SECONDS)
         self.taken = False
         self._cluster, self._planned = cluster, planned
         self._options, self._observer = options, observer
@@ -37,12 +38,17 @@ class StackLock:
         with self._taking:
             if not self.taken:
                 self._take()
-                record = self._planned.record
-                if store.stored_version(self._cluster, record.stack) != record.version:
+                if self._is_overtaken():
                     self.lease.release()
-                    raise OvertakenError(f"another apply has changed {record.stack}")
+                    raise OvertakenError(f"another apply has changed {self._planned.plan.stack}")
                 self.taken = True
         self.lease.check()
+
+    def _is_overtaken(self) -> bool:
+        record = self._planned.record
+        if self.lease.created and not record.version:
+            return False  # an apply would have left the Lease, and a first record overwrites none
+        return store.stored_version(self._cluster, record.stack) != record.version
 
     def _take(self) -> None:
         started = time.monotonic()
@@ -66,7 +72,8 @@ class StackLock:
         def on_wait(holder: str) -> None:
             self._options.on_event(Event("", Phase.WAITING, f"{holder} is applying this stack"))
 
-        return self.lease.acquire(give_up, on_wait, known_dead=self._options.known_dead)
+        dead, first = self._options.known_dead, not self._planned.record.version
+        return self.lease.acquire(give_up, on_wait, known_dead=dead, likely_new=first)
 
     def _create_namespace(self) -> None:
         """The one write that cannot be recorded ahead, since the record lives in it."""

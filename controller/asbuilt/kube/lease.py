@@ -21,6 +21,7 @@ _LONGEST_SECONDS = 240
 _MARGIN_SECONDS = 10  # left for a holder's last write to end
 _SLOW_SECONDS = 3.0
 _RENEW_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
 _POLL_SECONDS = 0.25
 
 
@@ -36,12 +37,20 @@ class Lease:
     answer, the holder states a longer duration, so that its renewals come in time.
     """
 
-    def __init__(self, cluster: Cluster, namespace: str, name: str, holder: str = "") -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        namespace: str,
+        name: str,
+        holder: str = "",
+        renew_seconds: float = _RENEW_SECONDS,
+    ) -> None:
         self.ref = ObjectRef(*LEASE, namespace, name)
         self.holder = holder or f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(3)}"
-        self._cluster = cluster
+        self.created = False  # so nobody has held it before
+        self._cluster, self._renew_seconds = cluster, renew_seconds
         self._held: Manifest | None = None
-        self._safe_until = 0.0
+        self._safe_until = self._renew_at = 0.0
         self._duration = DURATION_SECONDS
         self._released = threading.Event()
         self._renewer: threading.Thread | None = None
@@ -53,12 +62,16 @@ class Lease:
         *,
         known_dead: Callable[[str], bool] = lambda _holder: False,
         poll_seconds: float = _POLL_SECONDS,
+        likely_new: bool = False,
     ) -> bool:
         """Wait for the Lease and keep renewing it. False if `give_up` said so first.
 
         `known_dead` spares the wait where the caller has already seen that holder expire.
+        `likely_new` spares the first read.
         """
         seen, seen_at, announced = "", 0.0, ""
+        if likely_new and not give_up() and self._take(None):
+            return self._keep()
         while not give_up():
             current = self._cluster.get(self.ref)
             other = current["spec"].get("holderIdentity", "") if current else ""
@@ -67,10 +80,7 @@ class Lease:
             expired = time.monotonic() - seen_at > _stated_duration(current)
             if other in ("", self.holder) or expired or known_dead(other):
                 if self._take(current):
-                    self._released.clear()
-                    self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
-                    self._renewer.start()
-                    return True
+                    return self._keep()
             elif other != announced:
                 on_wait(announced := other)
             time.sleep(poll_seconds)
@@ -99,11 +109,18 @@ class Lease:
     def _take(self, current: Manifest | None) -> bool:
         stated = self._duration
         taken = self._write(current, self.holder)
+        self.created = taken and current is None
         # Only that write showed how slow they are.
         return self._write(self._held, self.holder) if taken and self._duration > stated else taken
 
+    def _keep(self) -> bool:
+        self._released.clear()
+        self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
+        self._renewer.start()
+        return True
+
     def _renew(self) -> None:
-        while not self._released.wait(_RENEW_SECONDS) and self.held:
+        while not self._released.wait(self._pause()) and self.held:
             with contextlib.suppress(AsbuiltError):  # try again while there is time
                 if self._write(self._held, self.holder):
                     continue
@@ -113,6 +130,9 @@ class Lease:
                     self._held, self._safe_until = None, 0.0
                     return
                 self._held = current
+
+    def _pause(self) -> float:
+        return max(self._renew_at - time.monotonic(), _RETRY_SECONDS)
 
     def _write(self, current: Manifest | None, holder: str) -> bool:
         started, duration = time.monotonic(), self._duration
@@ -138,7 +158,7 @@ class Lease:
             if error.code == 409 or (current and error.code == 404):
                 return False
             raise
-        self._safe_until = safe_until
+        self._safe_until, self._renew_at = safe_until, started + self._renew_seconds
         took = time.monotonic() - started
         extra = math.ceil(3 * took) if took > _SLOW_SECONDS else 0
         self._duration = min(DURATION_SECONDS + extra, _LONGEST_SECONDS)

@@ -5,6 +5,7 @@ import pytest
 
 from asbuilt.apply.model import OvertakenError
 from asbuilt.core import marks
+from asbuilt.core.errors import TemporaryError
 from asbuilt.core.objects import LEASE, SECRET, ObjectRef
 from asbuilt.kube.lease import LeaseLostError
 from asbuilt.record import store
@@ -14,6 +15,10 @@ from tests.support.waiting import eventually
 
 def secrets(site):
     return sorted(each["metadata"]["name"] for each in site.cluster.items(SECRET, site.namespace))
+
+
+def lease_of(site):
+    return ObjectRef(*LEASE, site.namespace, f"{marks.INTERNAL_PREFIX}apply.site")
 
 
 def large(name, seed):
@@ -126,11 +131,25 @@ def test_two_applies_at_once_never_interleave(site, node):
     assert site.data("early") == site.data("late") == {"by": "one"}
 
 
+@pytest.mark.parametrize("lease_is_gone", [False, True])
+def test_a_first_apply_that_was_overtaken_writes_nothing(site, lease_is_gone):
+    late = site.write(app={"objects": [config_map("late", a="1")]}).planned()
+    site.write(app={"objects": [config_map("early", a="1")]}).apply()
+    record = site.record()
+    if lease_is_gone:
+        site.cluster.delete(lease_of(site))
+
+    with pytest.raises(TemporaryError, match="changed"):
+        site.attempt(late)
+
+    assert (site.data("late"), site.record()) == (None, record)
+
+
 def test_a_holder_that_lost_the_lease_writes_no_more(site, node):
     late = config_map("late", {"argocd.argoproj.io/sync-wave": "1"}, a="1")
     running = site.write(app={"objects": [job("gate", "sandbox-hold"), late]}).start()
     running.waits_for("gate")
-    lease = ObjectRef(*LEASE, site.namespace, f"{marks.INTERNAL_PREFIX}apply.site")
+    lease = lease_of(site)
     site.cluster.patch(lease, {"spec": {"holderIdentity": "someone else"}})
     eventually(lambda: not running.apply.lock.lease.held)
     version = site.record().version
