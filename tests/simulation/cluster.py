@@ -245,6 +245,9 @@ class Watches:
     def forget(self, listener):
         self._interests.pop(listener, None)
 
+    def feed(self, stack, known, wake):
+        raise AssertionError("no apply here waits on a watch")
+
     def blind(self, listener):
         return False
 

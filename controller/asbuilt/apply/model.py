@@ -1,11 +1,13 @@
 """What an apply is given, what it tells on the way, and how it ends."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Protocol
 
 from asbuilt.core.errors import AsbuiltError, TemporaryError
-from asbuilt.core.objects import ObjectRef
+from asbuilt.core.objects import Manifest, ObjectRef
 from asbuilt.kube.errors import ApiError
 from asbuilt.plan.refusals import is_outage
 from asbuilt.record.model import Attribution, Record
@@ -28,6 +30,23 @@ class Event:
     hook: ObjectRef | None = None  # one that has just been started
 
 
+class Followed(Protocol):
+    """What an apply needs of a watch."""
+
+    synced: threading.Event
+
+    @property
+    def error(self) -> AsbuiltError | None: ...
+
+    def get(self, ref: ObjectRef) -> Manifest | None: ...
+
+    def stop(self) -> None: ...
+
+
+# Gets our latest read or write of an object, and what to call when there is news of it.
+Follow = Callable[[Manifest, Callable[[], None]], Followed | None]
+
+
 @dataclass(frozen=True, slots=True)
 class ApplyOptions:
     wait: bool = True  # without it, only what the order needs is waited for
@@ -41,6 +60,9 @@ class ApplyOptions:
     by: Attribution = field(default_factory=Attribution)
     # Whether the first failure ends it, as does a new pod that keeps crashing or cannot start.
     give_up: bool = False
+    # A caller with watches of its own can spare the apply its requests while it waits.
+    follow: Follow = lambda _known, _wake: None
+    pods_are_well: Callable[[str], bool] = lambda _namespace: False
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from asbuilt.apply.model import CancelledError
+from asbuilt.apply.model import CancelledError, Follow, Followed
 from asbuilt.core import marks
+from asbuilt.core.live import age_order
 from asbuilt.core.objects import Kind, Manifest, ObjectRef, annotations, dig, version_of
 from asbuilt.core.readiness import Readiness, State
 from asbuilt.kube.cluster import Cluster
@@ -29,11 +30,11 @@ class _Scope(NamedTuple):
 
 
 class Observer:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, borrow: Follow = lambda *_: None) -> None:
         self.deadline = float("inf")
         self.cancelled = threading.Event()
         self.last_seen: dict[ObjectRef, Manifest] = {}  # of objects that went while watched
-        self._cluster = cluster
+        self._cluster, self._borrow = cluster, borrow
         self._watches: dict[_Scope, Watch[Manifest]] = {}
         self._changed = threading.Condition()
         self._tick = 0
@@ -81,8 +82,26 @@ class Observer:
 
         `known` has our latest read or write of each object; nothing older is ever judged.
         """
-        newest: dict[ObjectRef, Manifest | None] = dict(known)
         verdicts = {ref: judge(ref, live) for ref, live in known.items()}
+        awaited = [ref for ref, each in verdicts.items() if not each.ready]
+        few = awaited if len(awaited) <= _FEW else ()
+        borrowed = {ref: found for ref in few if (found := self._borrow(known[ref], self._wake))}
+        try:
+            return self._wait(known, verdicts, borrowed, judge, on_waiting, inspect)
+        finally:
+            for each in borrowed.values():
+                each.stop()
+
+    def _wait(
+        self,
+        known: Mapping[ObjectRef, Manifest],
+        verdicts: dict[ObjectRef, Readiness],
+        borrowed: Mapping[ObjectRef, Followed],
+        judge: Judge,
+        on_waiting: Callable[[ObjectRef, str], None],
+        inspect: Inspect,
+    ) -> dict[ObjectRef, Readiness]:
+        newest: dict[ObjectRef, Manifest | None] = dict(known)
         said, inspect_at = None, time.monotonic() + _INSPECT_SECONDS[0]
         while verdicts := {ref: each for ref, each in verdicts.items() if not each.ready}:
             if failed := {r: each for r, each in verdicts.items() if each.state is State.FAILED}:
@@ -92,7 +111,7 @@ class Observer:
                 break
             tick, moved, watched = self._tick, False, True
             for ref in verdicts:
-                watch = self.follow(known[ref])
+                watch = borrowed.get(ref) or self.follow(known[ref])
                 watched = watched and watch.error is None
                 live = self._latest(watch, known[ref], newest[ref])
                 if live is not newest[ref]:
@@ -111,9 +130,7 @@ class Observer:
                     inspect_at = time.monotonic() + _INSPECT_SECONDS[1]
         return verdicts
 
-    def _latest(
-        self, watch: Watch[Manifest], known: Manifest, newest: Manifest | None
-    ) -> Manifest | None:
+    def _latest(self, watch: Followed, known: Manifest, newest: Manifest | None) -> Manifest | None:
         ref = ObjectRef.of(known)
         live = watch.get(ref)
         refused = isinstance(watch.error, ApiError) and watch.error.code in (403, 404, 405)
@@ -152,11 +169,9 @@ def _trim(live: Manifest) -> Manifest | None:
     return live
 
 
-def _route_gone(watch: Watch[Manifest]) -> bool:
+def _route_gone(watch: Followed) -> bool:
     return isinstance(watch.error, ApiError) and watch.error.code == 404
 
 
 def _version(live: Manifest) -> tuple[int, str]:
-    """Resource versions of one kind grow, and compare as the numbers that they spell."""
-    text = dig(live, "metadata", "resourceVersion") or ""
-    return len(text), text
+    return age_order(dig(live, "metadata", "resourceVersion") or "")

@@ -29,7 +29,7 @@ class Apply:
         self, cluster: Cluster, planned: Planned, options: ApplyOptions | None = None
     ) -> None:
         options = options or ApplyOptions()
-        observer = Observer(cluster)
+        observer = Observer(cluster, options.follow)
         self.lock = StackLock(cluster, planned, options, observer)
         # After a cancel the record is still saved, and objects are no longer written.
         journal = Journal(cluster.guarded(self.lock.hold), planned.record, options.on_record)

@@ -79,7 +79,8 @@ class Session:
             staying = [each for each in awaited if "deletionTimestamp" not in each["metadata"]]
             before = pods.lines
             try:
-                hopeless = pods.note(troubles_of(self.cluster, staying), time.monotonic())
+                troubles = troubles_of(self.cluster, staying, self.options.pods_are_well)
+                hopeless = pods.note(troubles, time.monotonic())
             except AsbuiltError as error:  # the rollout may succeed all the same
                 hopeless, pods.lines = {}, (f"how the pods are doing is not known: {error}",)
             if pods.lines != before:

@@ -32,6 +32,11 @@ def substance(live: Manifest, *, without: frozenset[str] = frozenset({LAST_APPLI
     return rest
 
 
+def age_order(version: str) -> tuple[int, str]:
+    """Resource versions of one kind grow, and compare as the numbers that they spell."""
+    return len(version), version
+
+
 def live_digest(live: Manifest) -> str:
     """Moves with anything that could change an apply's result. Never show it: it covers data."""
     metadata = live["metadata"]

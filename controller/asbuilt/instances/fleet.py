@@ -12,6 +12,7 @@ from asbuilt.core.objects import JOB, POD, WORKLOADS, Kind, Manifest, ObjectRef,
 from asbuilt.instances.members import Claim, Member, Roster, claims_of
 from asbuilt.instances.model import Instance, Owner
 from asbuilt.instances.parents import REVISIONS, Parent
+from asbuilt.instances.trouble import may_be_in_trouble
 from asbuilt.instances.usage import Usage, read_usage
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
@@ -52,10 +53,11 @@ class Fleet:
         self.usage: Mapping[str, Usage] = {}  # by pod UID; replaced, never changed in place
         self.measured = False  # whether `usage` has been asked for yet
         self._cluster, self._on_change, self._usage_seconds = cluster, on_change, usage_seconds
-        scopes = list(namespaces)
-        self._pods = [self._watch(POD, Instance.of, scope) for scope in scopes]
+        self._scopes = scopes = list(namespaces)
+        self._unwell: set[ObjectRef] = set()  # the pods that may be in trouble
+        self._pods = [self._watch(POD, Instance.of, scope, self._note_pod) for scope in scopes]
         self._parents: dict[tuple[Kind, str], Watch[Parent]] = {
-            (kind, scope): self._watch(kind, Parent.of, scope)
+            (kind, scope): self._watch(kind, Parent.of, scope, self._touch)
             for kind in _WATCHED
             for scope in scopes
         }
@@ -133,15 +135,34 @@ class Fleet:
                     self._members = members
             return self._members
 
-    def _watch(self, kind: Kind, trim: Callable[[Manifest], Any], namespace: str) -> Watch[Any]:
+    def are_well(self, namespace: str) -> bool:
+        """True only if working watches show no pod there that may be in trouble."""
+        working = all(each.synced.is_set() and not each.error for each in self._pods)
+        unwell = any(namespace in ("", ref.namespace) for ref in self._unwell.copy())
+        return working and not unwell and not {"", namespace}.isdisjoint(self._scopes)
+
+    def _watch(
+        self,
+        kind: Kind,
+        trim: Callable[[Manifest], Any],
+        namespace: str,
+        on_change: Callable[..., None],
+    ) -> Watch[Any]:
         return Watch(
             self._cluster,
             kind,
             trim,
             namespace=namespace,
-            on_change=self._touch,
+            on_change=on_change,
             on_state=self._touch,
         )
+
+    def _note_pod(self, ref: ObjectRef, _old: Instance | None, new: Instance | None) -> None:
+        if new and may_be_in_trouble(new):
+            self._unwell.add(ref)
+        else:
+            self._unwell.discard(ref)
+        self._touch()
 
     def _touch(self, *_: object) -> None:
         self._outdated = True
@@ -168,8 +189,8 @@ class Fleet:
                     self._fetch_owners()
             except Exception:  # a dead thread would announce nothing ever again
                 log.exception("following the instances failed")
-            # In a large and busy cluster, this keeps to a thirtieth of one core.
-            self._stopping.wait(max(_SETTLE_SECONDS, 30 * (time.thread_time() - began)))
+            # In a large and busy cluster, this keeps to a hundredth of one core.
+            self._stopping.wait(max(_SETTLE_SECONDS, 100 * (time.thread_time() - began)))
             self._wake.wait(_RETRY_SECONDS)
 
     def _announce(

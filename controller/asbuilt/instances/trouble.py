@@ -1,6 +1,6 @@
 """Why the pods of a rollout do not get ready, in Kubernetes' own words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from asbuilt.core.objects import STATEFUL_SET, Kind, Manifest, ObjectRef, StackId
@@ -37,15 +37,20 @@ class Trouble(NamedTuple):
         return f"{self.workload}: {subject}: {self.why}{count}"
 
 
-def troubles_of(cluster: Cluster, owners: Sequence[Manifest]) -> list[Trouble]:
+def troubles_of(
+    cluster: Cluster,
+    owners: Sequence[Manifest],
+    are_well: Callable[[str], bool] = lambda _namespace: False,
+) -> list[Trouble]:
     """Pods that are on their way out are left out: a change may well be what mends them."""
-    reader, found = Reader(cluster, _may_be_in_trouble), list[Trouble]()
-    pods = reader.of(owners)
+    reader, found = Reader(cluster, may_be_in_trouble), list[Trouble]()
+    well = set(filter(are_well, {ObjectRef.of(live).namespace for live in owners}))
+    pods = reader.of([live for live in owners if ObjectRef.of(live).namespace not in well])
     for live in owners:
         ref = ObjectRef.of(live)
         if (refusal := condition(live, "ReplicaFailure")).get("status") == "True":
             found.append(Trouble(ref, None, _words(refusal)))
-        whys = dict(_suspects(cluster, pods[ref]))
+        whys = dict(_suspects(cluster, pods.get(ref, ())))
         roster = Roster([Claim(StackId("", ""), ref, "", live["metadata"]["uid"])])
         for pod, place in roster.members(whys, reader.lookup):
             # A StatefulSet can wait for ever for a broken pod that it has yet to replace.
@@ -80,7 +85,7 @@ def why_unready(cluster: Cluster, pod: Instance) -> str:
     return _words(last) if last.get("type") == "Warning" else pod.trouble
 
 
-def _may_be_in_trouble(pod: Instance) -> bool:
+def may_be_in_trouble(pod: Instance) -> bool:
     only_warming_up = pod.state == "NotReady" and not pod.restarts
     return not (pod.ready or pod.terminating or pod.finished or only_warming_up)
 

@@ -11,6 +11,7 @@ import orjson
 import urllib3
 
 from asbuilt.core.errors import AsbuiltError, TemporaryError
+from asbuilt.core.live import age_order
 from asbuilt.core.objects import Kind, Manifest, ObjectRef
 from asbuilt.kube.cluster import JSON, Cluster
 from asbuilt.kube.errors import ApiError, UnreachableError
@@ -79,6 +80,11 @@ class Watch(Generic[T]):
 
     def snapshot(self) -> dict[ObjectRef, T]:
         return self._items.copy()
+
+    def has_yet_to_see(self, version: str) -> bool:
+        """True only if it is sure to get the change that gave an object this version."""
+        reached = self._resource_version
+        return bool(reached) and age_order(reached) < age_order(version)
 
     def _run(self) -> None:
         pause = _FIRST_RETRY_SECONDS

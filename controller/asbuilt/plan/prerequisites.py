@@ -42,10 +42,11 @@ class Prerequisites:
         schemas: Schemas,
         desired: Mapping[ObjectRef, DesiredObject],
         changes: Callable[[ObjectRef], bool],
+        existing_namespace: str = "",
     ) -> None:
         self._cluster, self._stack, self._schemas = cluster, stack, schemas
         self._desired, self._changes = desired, changes
-        self._absent: dict[str, bool] = {}
+        self._absent = {existing_namespace: False}
         self._asking = threading.Lock()
 
     def missing(self, intent: Intent, *, exists: bool, after_new_component: bool) -> str:

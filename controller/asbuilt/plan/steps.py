@@ -87,8 +87,9 @@ class Stepper:
         self._decrypted = desired.decrypted
         self.schemas = Schemas(self._cluster, ((r, i.manifest) for r, i in self._desired.items()))
         self._prerequisites = Prerequisites(
-            self._cluster, self._record.stack, self.schemas, self._desired, self._may_change
-        )
+            self._cluster, self._record.stack, self.schemas, self._desired, self._may_change,
+            self._options.existing_namespace,
+        )  # fmt: skip
         in_reach = cache(partial(upstream, self._components))
         items = [
             item

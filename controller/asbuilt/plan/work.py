@@ -38,6 +38,7 @@ class PlanOptions:
     merged: bool = False  # asks only what the tool has yet to do, so nothing is done over again
     access: AccessLevel = AccessLevel.FULL  # with any other, `baseline` is the base; None if new
     is_removed: Callable[[StackId], bool] = lambda _: False  # so all that it marks is free
+    existing_namespace: str = ""  # one that need not be asked about
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ watches, polls, webhooks ─▶ triggers ─▶ inboxes ─┬─▶ a Stack's j
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from asbuilt.api.resource import StackResource
@@ -86,6 +86,7 @@ class Adapters:
     clock: Clock
     time_of_day: Clock
     sender: Sender
+    pods_are_well: Callable[[StackId, str], bool] = lambda _stack, _namespace: False
 
 
 class Controller:
@@ -218,8 +219,9 @@ class Controller:
             self._keepers,
         )  # fmt: skip
         applying = Applying(
-            use.new_run, use.access, use.locator, term, repositories, use.fleet, use.metrics
-        )
+            use.new_run, use.access, use.locator, term, repositories, use.fleet, use.metrics,
+            use.watches, use.pods_are_well,
+        )  # fmt: skip
         background = Background(
             planning, applying, inboxes, use.queues, settings.workers, use.clock
         )

@@ -70,6 +70,7 @@ class LeaderWork:
             time.monotonic,
             time.time,
             AppriseSender(settings.allowed_hosts),
+            self._fleets.are_well,
         )
         self._controller: Controller = Controller(settings, term, adapters)
         self._stacks = Watch(cluster, STACK, StackResource.of, on_change=self._on_stack)

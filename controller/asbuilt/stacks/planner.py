@@ -196,6 +196,7 @@ class StackPlanner:
         return definition.target.kubeconfig or self._cluster_name
 
     def _options(self, definition: StackDefinition, revision: str, answers: Answers) -> PlanOptions:
+        target = definition.target
         return PlanOptions(
             cluster_name=self.cluster_of(definition),
             revision=revision,
@@ -203,6 +204,7 @@ class StackPlanner:
             wanted_elsewhere=lambda ref: answers.wanted(ref).answer is Answer.YES,
             dropped_elsewhere=lambda ref: answers.dropped(ref).answer is Answer.YES,
             is_removed=answers.removed,
+            existing_namespace="" if target.kubeconfig else target.namespace,  # the account's
         )
 
     @contextlib.contextmanager

@@ -3,11 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from asbuilt.apply.model import ApplyOptions, Event, Outcome, Phase, PlanOutdatedError
 from asbuilt.apply.run import Apply
 from asbuilt.core.durations import seconds
+from asbuilt.core.objects import StackId
 from asbuilt.instances.fleet import Instances
 from asbuilt.instances.metrics import Metrics, Step
 from asbuilt.kube.cluster import Cluster
@@ -17,6 +19,7 @@ from asbuilt.server.reconcile.tasks import ApplyEnded, ApplyTask, Progress
 from asbuilt.server.repositories.registry import Repositories
 from asbuilt.server.runtime.inbox import CancelToken
 from asbuilt.server.runtime.leader import Term
+from asbuilt.server.targets.all_watches import AllWatches
 from asbuilt.server.targets.clusters import Locator
 from asbuilt.stacks.definition import StackDefinition
 from asbuilt.stacks.model import StackPlan
@@ -65,9 +68,12 @@ class Applying:
         repositories: Repositories,
         fleet: Instances,
         metrics: Metrics,
+        watches: AllWatches,
+        pods_are_well: Callable[[StackId, str], bool],
     ) -> None:
         self._new_run, self._access, self._locator, self._term = new_run, access, locator, term
         self._repositories, self._fleet, self._metrics = repositories, fleet, metrics
+        self._watches, self._pods_are_well = watches, pods_are_well
 
     def run(
         self,
@@ -113,6 +119,8 @@ class Applying:
             unreviewed=task.unreviewed,
             by=by,
             give_up=bool(task.way_back),
+            follow=partial(self._watches.feed, stack.id),
+            pods_are_well=partial(self._pods_are_well, stack.id),
         )
         target = StackDefinition.of(stack).target
         cluster = self._access.cluster(target).guarded(term.check)

@@ -22,7 +22,6 @@ class Accounts:
     def __init__(self, cluster: Cluster, watches: ObjectWatches, rights: RightsWatch) -> None:
         self._cluster, self._watches, self._rights = cluster, watches, rights
         self._forget_facts()
-        self._found_at: dict[ObjectRef, float] = {}
         self._secrets: dict[tuple[Target, str], tuple[float, Manifest]] = {}
         self._definitions = Watch(
             cluster,
@@ -48,16 +47,12 @@ class Accounts:
 
     def check_exists(self, target: Target) -> None:
         """The server would impersonate a deleted account too, with all its bindings."""
-        ref, began = target.account_ref, time.monotonic()
-        if self._watches.unchanged(ref, self._found_at.get(ref, 0.0)):
-            return
-        if self._cluster.get(ref) is None:
-            self._found_at.pop(ref, None)
+        ref = target.account_ref
+        if not self._watches.has(ref) and self._cluster.get(ref) is None:
             raise InputError(
                 f"{target.account_ref} does not exist; create it and bind it to a role, as "
                 "`asbuilt track` does, or name another in spec.serviceAccountName"
             )
-        self._found_at[ref] = began
 
     def secret(self, target: Target, name: str) -> Manifest:
         """Read again unless watches show that neither it nor the right to it has changed."""
@@ -77,7 +72,6 @@ class Accounts:
         """For what announces itself through no watch: an upgrade, or an authorizer's new mind."""
         self._rediscover()
         self._secrets.clear()
-        self._found_at.clear()
 
     def _is_fresh(self, target: Target, ref: ObjectRef, read_at: float) -> bool:
         unchanged = (self._watches.unchanged(each, read_at) for each in (ref, target.account_ref))

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping
 
-from asbuilt.core.objects import ObjectRef, StackId
+from asbuilt.core.objects import Manifest, ObjectRef, StackId
 from asbuilt.server.targets.clusters import Clusters
+from asbuilt.server.targets.feeds import Feed
 from asbuilt.server.targets.watches import ObjectWatches
 
 # By the Stack in whose cluster they are. Under None, those that are in the controller's own.
@@ -42,6 +43,10 @@ class AllWatches:
             watches.follow(
                 listener, share, wake, since=since, with_status=with_status, existing=found
             )
+
+    def feed(self, stack: StackId, known: Manifest, wake: Callable[[], None]) -> Feed | None:
+        """Only in the controller's own cluster: another's watches can end before an apply does."""
+        return None if self._clusters.use_of(stack) else self._own.feed(known, wake)
 
     def forget(self, listener: Hashable) -> None:
         self._keep(listener, frozenset())

@@ -46,6 +46,9 @@ class Fleets:
             self._tracked.pop(stack, None)
             self._place(stack)
 
+    def are_well(self, stack: StackId, namespace: str) -> bool:
+        return self._clusters.use_of(stack) is None and self._own.are_well(namespace)
+
     def members(self) -> tuple[Member, ...]:
         others = [each.members() for each in self._fleets.copy().values()]
         return tuple(chain(self._own.members(), *others)) if others else self._own.members()

@@ -1,5 +1,6 @@
-"""One watch for each kind in use, however many stacks use it. They only say when to look."""
+"""One watch for each kind in use, however many stacks use it. They say when to look."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable
@@ -7,10 +8,11 @@ from dataclasses import dataclass, field
 
 from asbuilt.core.hashing import canonical
 from asbuilt.core.live import live_digest
-from asbuilt.core.objects import CONFIG_MAP, SECRET, Kind, Manifest, ObjectRef
+from asbuilt.core.objects import CONFIG_MAP, SECRET, WORKLOADS, Kind, Manifest, ObjectRef
 from asbuilt.core.readiness import State, readiness
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.watch import Watch
+from asbuilt.server.targets.feeds import Feed
 
 # With no status, any new version of these is a change. So their content need never reach us.
 _OPAQUE = frozenset({SECRET, CONFIG_MAP})
@@ -29,9 +31,9 @@ class _Seen:
 @dataclass(frozen=True, slots=True)
 class _Interest:
     refs: frozenset[ObjectRef]
-    with_status: frozenset[ObjectRef]
-    existing: frozenset[ObjectRef]
-    wake: Callable[[], None]
+    with_status: frozenset[ObjectRef] = frozenset()
+    existing: frozenset[ObjectRef] = frozenset()
+    wake: Callable[[], None] = lambda: None
 
 
 class ObjectWatches:
@@ -42,6 +44,7 @@ class ObjectWatches:
         self._users: dict[Kind, set[Hashable]] = {}
         self._interests: dict[Hashable, _Interest] = {}
         self._listeners: dict[ObjectRef, tuple[Hashable, ...]] = {}
+        self._feeds: dict[ObjectRef, tuple[Feed, ...]] = {}
         self._stopped = False
 
     def follow(
@@ -72,8 +75,26 @@ class ObjectWatches:
 
     def forget(self, listener: Hashable) -> None:
         with self._lock:
-            self._replace(listener, _Interest(frozenset(), frozenset(), frozenset(), lambda: None))
+            self._replace(listener, _Interest(frozenset()))
             del self._interests[listener]
+
+    def feed(self, known: Manifest, wake: Callable[[], None]) -> Feed | None:
+        """For a workload that an account has just read or written, if a working watch has it."""
+        ref = ObjectRef.of(known)
+        with self._lock:
+            watch = self._watches.get(ref.type) if ref.type in WORKLOADS else None
+            if watch is None or watch.error or not watch.synced.is_set() or self._stopped:
+                return None
+            feed = Feed(watch, known, wake, self._end_feed)
+            self._feeds[ref] = (*self._feeds.get(ref, ()), feed)
+            self._replace(feed, _Interest(frozenset({ref})))  # which keeps that watch going
+        if not watch.has_yet_to_see(known["metadata"]["resourceVersion"]):
+            feed.may_have_missed()
+        return feed
+
+    def has(self, ref: ObjectRef) -> bool:
+        """True only if a working watch says so."""
+        return self.unchanged(ref, since=math.inf)
 
     def unchanged(self, ref: ObjectRef, since: float) -> bool:
         """True only if a working watch says so."""
@@ -94,7 +115,7 @@ class ObjectWatches:
 
     def _watch(self, kind: Kind) -> Watch[_Seen]:
         opaque = kind in _OPAQUE
-        trim = _version if opaque else _trim
+        trim = _version if opaque else self._pass_on
         return Watch(
             self._cluster,
             kind,
@@ -105,6 +126,19 @@ class ObjectWatches:
             on_state=lambda: self._listed(kind),
         )
 
+    def _end_feed(self, feed: Feed) -> None:
+        self.forget(feed)
+        with self._lock:
+            if others := tuple(each for each in self._feeds[feed.ref] if each is not feed):
+                self._feeds[feed.ref] = others
+            else:
+                del self._feeds[feed.ref]
+
+    def _pass_on(self, live: Manifest) -> _Seen:
+        for feed in self._feeds.get(ObjectRef.of(live), ()):
+            feed.put(live)
+        return _trim(live)
+
     def _is_gone(self, ref: ObjectRef) -> bool:
         watch = self._watches.get(ref.type)
         return bool(watch and watch.synced.is_set() and not watch.error and not watch.get(ref))
@@ -112,6 +146,9 @@ class ObjectWatches:
     def _listed(self, kind: Kind) -> None:
         with self._lock:
             interests = [self._interests[each] for each in self._users.get(kind, ())]
+            feeds = [each for each in self._users.get(kind, ()) if isinstance(each, Feed)]
+        for feed in feeds:
+            feed.may_have_missed()
         for interest in interests:
             if any(ref.type == kind and self._is_gone(ref) for ref in interest.existing):
                 interest.wake()
@@ -141,6 +178,8 @@ class ObjectWatches:
         return new.refs - before
 
     def _changed(self, ref: ObjectRef, old: _Seen | None, new: _Seen | None) -> None:
+        for feed in self._feeds.get(ref, ()) if new is None else ():
+            feed.put(None)
         only_status = old and new and (old.form, old.state) == (new.form, new.state)
         with self._lock:
             interests = [self._interests[each] for each in self._listeners.get(ref, ())]
