@@ -49,7 +49,7 @@ def _one(
             yield Problem(f"{message}; move it to another version", step.item.origin)
         elif version in after and not (step.error or step.item.unknown):
             objects[ref] = step.preview.result
-    if (others := _others(cluster, crd, after)) is None:
+    if (others := _others(cluster, crd, [v for v in before if v in after])) is None:
         message = f"the objects of {crd.ref} cannot be listed, so only the stack's are checked"
         yield Notice("schema-unchecked", f"{message} against its new schema")
     objects |= {ref: each for ref, each in (others or {}).items() if ref not in ours}
@@ -84,10 +84,8 @@ def _finding(
     return Notice("schema-mismatch", f"{message}. Writing it can fail, and unknown fields are lost")
 
 
-def _others(
-    cluster: Cluster, crd: Step, after: Mapping[str, Json]
-) -> dict[ObjectRef, Manifest] | None:
-    served = [version for version in _schemas(crd.live) if version in after]
+def _others(cluster: Cluster, crd: Step, served: list[str]) -> dict[ObjectRef, Manifest] | None:
+    """`served` are the versions that it has both before and after."""
     if not (crd.live and served):
         return {}
     try:
