@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import sys
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks.harness import Result, alternate, at_most, faster, timed
+from tests.benchmarks.harness import Result, alternate, at_most, cpu_seconds, faster, timed
 from tests.benchmarks.workload import ASBUILT, CHANGED, Copy, image, live_image
 from tests.support.audit import recording
 from tests.support.imports import imported_by
@@ -35,6 +36,14 @@ def asbuilt_diff(copy, *flags):
     return run
 
 
+def floor(bench):
+    ours = bench.applied("asbuilt")
+    program = Path(__file__).with_name("floor.py")
+    run = timed(sys.executable, "-P", program, ours.folder, ours.namespace)
+    assert [int(each) for each in run.out.split()] == [bench.apps, 4 * bench.apps, 4 * bench.apps]
+    return run
+
+
 def check_plan(copy):
     plan = copy.diff("-o", "json")
     assert changed_by_asbuilt(plan) == {("Deployment", CHANGED)}, plan.out[:2000]
@@ -55,12 +64,14 @@ def diff(bench):
         warm=lambda _: asbuilt_diff(ours),
         cold=cold,
         full=lambda _: asbuilt_diff(ours, "--full"),
+        floor=lambda _: floor(bench),
         kubectl=lambda _: kubectl_diff(bench),
     )
     assert times["warm"].out == times["cold"].out == times["full"].out
     theirs = bench.kubectl_diff = times["kubectl"]
     yield faster("`diff`, against `kubectl diff`", times["warm"], theirs, 25)
     yield faster("The same with an empty cache", times["cold"], theirs)
+    yield faster("Its floor: a program that only reads the same", times["floor"], theirs)
     yield faster("`diff --full`, against `kubectl diff`", times["full"], theirs, 3)
 
 
@@ -101,12 +112,13 @@ def apply(bench):
         bench.empty_cache()
         return change("asbuilt", f"{number}-cold")
 
-    times = alternate(bench.runs, cold=cold)
+    times = alternate(bench.runs, cold=cold, floor=lambda _: floor(bench))
     times |= alternate(bench.runs, **{t: partial(change, t) for t in ("asbuilt", "kubectl")})
     times |= alternate(1, helm=lambda _: change("helm", bench.runs - 1))
     _check_alike(bench, copies.values())
     yield faster("`apply`, against `kubectl apply`", times["asbuilt"], times["kubectl"], 10)
     yield faster("The same with an empty cache", times["cold"], times["kubectl"])
+    yield faster("Its floor: a program that only reads the same", times["floor"], times["kubectl"])
     yield faster("`apply`, against `helm upgrade`", times["asbuilt"], times["helm"], 10)
 
 
@@ -146,14 +158,21 @@ def corpus(bench):
     # Its objects have fixed names, so both tools look at the ones that asbuilt applied.
     theirs = "kubectl", "diff", "--server-side", "--force-conflicts", "--recursive", "-f", after
 
+    server, served = bench.sandbox.control_plane.running["kube-apiserver"].child.pid, []
+
     def ours(_):
         bench.empty_cache()  # nearly all of its files are new
-        return timed(ASBUILT, "diff", after, *stack, code=1)
+        began = cpu_seconds(server)
+        run = timed(ASBUILT, "diff", after, *stack, code=1)
+        served.append(cpu_seconds(server) - began)
+        return run
 
     times = alternate(bench.runs, asbuilt=ours, kubectl=lambda _: timed(*theirs, code=1))
     mine = changed_by_asbuilt(timed(ASBUILT, "diff", after, "-o", "json", *stack, code=1))
     assert not (disputed := mine ^ changed_by_kubectl(times["kubectl"])), disputed
     yield faster(title, times["asbuilt"], times["kubectl"], 3)
+    least = times["asbuilt"]._replace(seconds=min(served) / len(os.sched_getaffinity(0)))
+    yield faster("Its floor: the API server's CPU time, over all cores", least, times["kubectl"])
 
 
 def _check_alike(bench, copies):

@@ -1,11 +1,9 @@
 """A cluster of its own for a row, with Stacks as `asbuilt track` makes them, and a controller."""
 
 import hmac
-import os
 import threading
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 
@@ -17,7 +15,7 @@ from asbuilt.kube.watch import Watch
 from asbuilt.sandbox.processes import free_port
 from asbuilt.sandbox.repository import Repository
 from asbuilt.sandbox.sandbox import Sandbox
-from tests.benchmarks.harness import say
+from tests.benchmarks.harness import cpu_seconds, say
 from tests.benchmarks.workload import ASBUILT, app
 from tests.support.commands import Background
 from tests.support.instances import samples
@@ -30,12 +28,6 @@ _WEBHOOK_SECRET = b"bench"
 def running_app(name, tag):
     """The usual four objects, with one pod."""
     return app(name, tag).replace("replicas: 0", "replicas: 1")
-
-
-def cpu_seconds(process):
-    """With those of the children that it has waited for, such as Git. Linux only."""
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 class Tally:

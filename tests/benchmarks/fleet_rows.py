@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from asbuilt.core.objects import DEPLOYMENT, POD, dig
 from asbuilt.core.readiness import condition
-from tests.benchmarks.fleet import POLL_SECONDS, Fleet, Tally, cpu_seconds, running_app
-from tests.benchmarks.harness import Result, at_most, memory_mb, say, timed
+from tests.benchmarks.fleet import POLL_SECONDS, Fleet, Tally, running_app
+from tests.benchmarks.harness import Result, at_most, cpu_seconds, memory_mb, say, timed
 from tests.benchmarks.workload import image, live_image
 
 NAMESPACES = 30

@@ -92,6 +92,12 @@ def at_most(title, first, second, figure, limit, unit=""):
     return Result(title, first, second, shown + unit, f"at most {limit:g}{unit}", figure <= limit)
 
 
+def cpu_seconds(process):
+    """With those of the children that it has waited for, such as Git. Linux only."""
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
 def memory_mb(process, field):
     """VmRSS for now, or VmHWM for the peak. Linux only."""
     status = Path(f"/proc/{process}/status").read_text()

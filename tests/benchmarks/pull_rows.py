@@ -3,8 +3,8 @@
 from collections import Counter
 from contextlib import contextmanager
 
-from tests.benchmarks.fleet import Fleet, cpu_seconds, running_app
-from tests.benchmarks.harness import Result, at_most, say
+from tests.benchmarks.fleet import Fleet, running_app
+from tests.benchmarks.harness import Result, at_most, cpu_seconds, say
 from tests.benchmarks.workload import image, live_image
 from tests.support.audit import recording
 from tests.support.waiting import eventually
