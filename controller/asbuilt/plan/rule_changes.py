@@ -1,6 +1,7 @@
 """How a plan changes the rules that its own pods are admitted by."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from asbuilt.core.objects import NAMESPACE, Kind, ObjectRef, dig, labels
@@ -22,7 +23,10 @@ class RuleChanges:
     def __init__(self, steps: Iterable[Step], hooks: Iterable[ObjectRef] = ()) -> None:
         steps = list(steps)
         self._changed = {step.ref: step for step in steps if _alters(step)}
-        self._coming = {*self._changed, *hooks}
+        self._coming = {(ref.kind, ref.name, ref.namespace) for ref in (*self._changed, *hooks)}
+        self._by_place = defaultdict[tuple[Kind, str], list[Step]](list)
+        for ref, step in self._changed.items():
+            self._by_place[ref.type, ref.namespace].append(step)
         parameters = {
             dig(step.item.manifest, "spec", "paramRef", "name")
             for step in steps
@@ -35,16 +39,13 @@ class RuleChanges:
         ]
 
     def brings(self, kind: str, name: str, namespace: str) -> bool:
-        return any(
-            (ref.kind, ref.name) == (kind, name) and ref.namespace in ("", namespace)
-            for ref in self._coming
-        )
+        return any((kind, name, scope) in self._coming for scope in ("", namespace))
 
     def creates(self, ref: ObjectRef) -> bool:
         return ref in self._changed and self._changed[ref].live is None
 
     def of(self, kind: Kind, namespace: str) -> list[Step]:
-        return [s for r, s in self._changed.items() if (r.type, r.namespace) == (kind, namespace)]
+        return list(self._by_place.get((kind, namespace), ()))
 
     def relabels(self, namespace: str, prefix: str = "") -> ObjectRef | None:
         """Policies and webhooks choose namespaces by their labels."""
