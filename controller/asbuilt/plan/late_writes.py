@@ -14,7 +14,7 @@ from asbuilt.plan import ownership, removals
 from asbuilt.plan.gather import LiveObjects
 from asbuilt.plan.intent import MARK
 from asbuilt.plan.work import Planned
-from asbuilt.record.model import ALL_CONTENT, ComponentState, Entry, Record
+from asbuilt.record.model import ALL_CONTENT, Entry, Record, with_all_components
 
 
 def possible(planned: Planned) -> Iterator[Entry]:
@@ -39,9 +39,7 @@ def recovered(cluster: Cluster, record: Record) -> Record:
         for ref in refs
         if ref not in live.forbidden and _is_our_write(record, live[ref])
     }
-    gone = sorted({entry.component for entry in late.values()} - record.components.keys())
-    components = record.components | {name: ComponentState(name) for name in gone}
-    return replace(record, entries=record.entries | late, components=components)
+    return with_all_components(replace(record, entries=record.entries | late))
 
 
 def _is_our_write(record: Record, live: Manifest | None) -> bool:

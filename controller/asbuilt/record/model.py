@@ -1,7 +1,7 @@
 """What a stack last applied. docs/record.md describes the stored form of these values."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from asbuilt.core.hooks import Hook
@@ -196,3 +196,10 @@ class Record:
     version: str = ""  # the head Secret's resourceVersion; empty if never stored
     split: bool = False  # that version has parts beside its head
     unconfirmed: dict[ObjectRef, Unconfirmed] = field(default_factory=dict, repr=False)
+
+
+def with_all_components(record: Record) -> Record:
+    """Whoever reads a record counts on finding the component of each entry in it."""
+    unlisted = {entry.component for entry in record.entries.values()} - record.components.keys()
+    added = {name: ComponentState(name) for name in sorted(unlisted)}
+    return replace(record, components=record.components | added)

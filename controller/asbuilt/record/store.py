@@ -11,7 +11,7 @@ from asbuilt.core.objects import SECRET, Manifest, ObjectRef, StackId
 from asbuilt.kube.cluster import Cluster
 from asbuilt.kube.errors import ApiError
 from asbuilt.record import codec
-from asbuilt.record.model import Record
+from asbuilt.record.model import Record, with_all_components
 
 PART_BYTES = 768 * 1024  # a Secret holds 1 MiB
 _HEAD_PREFIX = f"{marks.INTERNAL_PREFIX}record."
@@ -110,7 +110,7 @@ def _assemble(cluster: Cluster, stack: StackId, head: Manifest) -> Record:
     record = codec.unpack(packed, head["metadata"]["resourceVersion"])
     if record.stack != stack:
         raise ValueError(f"it is a copy of the record of {record.stack}")
-    return replace(record, split=int(_field(head, "parts")) > 1)
+    return replace(with_all_components(record), split=int(_field(head, "parts")) > 1)
 
 
 def _field(secret: Manifest, key: str) -> bytes:

@@ -1,5 +1,6 @@
 import base64
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -172,3 +173,18 @@ def test_a_record_copied_from_another_stack_is_refused(site):
 
     with pytest.raises(store.UnreadableRecordError, match="a copy of the record of"):
         store.load(site.cluster, twin)
+
+
+def test_a_record_that_leaves_out_a_component_serves_every_command(site, asbuilt):
+    site.write(app={"objects": [config_map("a")]}, db={"objects": [config_map("b")]}).apply()
+    record = site.record()
+    store.save(site.cluster, replace(record, components={"app": record.components["app"]}))
+    site.cluster.delete(ObjectRef("", "ConfigMap", site.namespace, "b"))
+
+    assert "b: it does not exist" in asbuilt("status", "-n", site.namespace, code=0).out
+    assert actions(site.apply()) == {"b": "create"}
+
+    store.save(site.cluster, replace(site.record(), components={}))
+    asbuilt("destroy", "--stack", "site", "-n", site.namespace, "--yes", code=0)
+    assert not site.cluster.get(ObjectRef("", "ConfigMap", site.namespace, "b"))
+    assert secrets(site) == []
