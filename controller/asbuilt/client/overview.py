@@ -13,7 +13,7 @@ from asbuilt.core.errors import AsbuiltError, InputError, TemporaryError
 from asbuilt.core.objects import STACK, StackId, dig
 from asbuilt.core.wording import short
 from asbuilt.kube.cluster import Cluster
-from asbuilt.kube.errors import ApiError
+from asbuilt.kube.errors import ApiError, SilentGroupError
 from asbuilt.plan.health import of_components
 from asbuilt.record import store
 from asbuilt.record.model import Cause, Record
@@ -138,9 +138,11 @@ def of_record(
         if (record := load(cluster, stack)) is None:
             return None
         problems = [one for each in of_components(cluster, record) for one in each.problems]
-    except TemporaryError:
-        raise
-    except AsbuiltError as error:  # one that is damaged, or forbidden, must not hide the rest
+    except AsbuiltError as error:  # what keeps one stack from being read must not hide the rest
+        if isinstance(error, SilentGroupError):
+            cluster.discovery.forget()  # or the next look would not see it come back
+        elif isinstance(error, TemporaryError):
+            raise
         return Line(stack, None, "Unknown", str(error), tracked=False)
     last = record.history[-1] if record.history else None
     if last is None:

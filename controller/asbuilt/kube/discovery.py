@@ -8,6 +8,7 @@ from typing import NamedTuple
 from asbuilt.core import parallel
 from asbuilt.core.errors import TemporaryError
 from asbuilt.core.objects import Json, Kind
+from asbuilt.kube.errors import SilentGroupError
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
@@ -45,7 +46,7 @@ class Discovery:
             if version in ("", resource.version):
                 return resource
         if kind.group in served.silent_groups:
-            raise TemporaryError(
+            raise SilentGroupError(
                 f"the API group {kind.group} does not answer, so nothing is known of its "
                 f"{kind.name} objects; see `kubectl get apiservices`"
             )

@@ -21,6 +21,10 @@ class LoginError(TemporaryError):
     """No credentials could be had, so nothing was sent."""
 
 
+class SilentGroupError(TemporaryError):
+    """The cluster answers, but not the server behind one of its API groups."""
+
+
 class UnknownKindError(AsbuiltError):
     """The cluster does not serve this kind, or not in this version."""
 
