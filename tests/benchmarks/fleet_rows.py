@@ -1,6 +1,7 @@
 """Many Stacks with real pods: their first apply, and one apply beside others that hang."""
 
 import itertools
+import os
 import resource
 import statistics
 import time
@@ -109,15 +110,18 @@ def hanging(bench):
         tags = (f"v{number}" for number in itertools.count())
 
         def change(others):
-            """The seconds from the webhook until it is ready. `others` are in the same commit."""
+            """From the webhook until it is ready. `others` are in the same commit."""
             commit = own.repository.push(others | _files([healthy], tag := next(tags)))
-            began = time.perf_counter()
+            pid = own.process.pid
+            began, ours, theirs = time.perf_counter(), cpu_seconds(pid), own.kubernetes_cpu()
             own.send_webhook()
             own.wait_until_applied(commit, [healthy])
-            seconds = time.perf_counter() - began
+            cost = Cost(
+                time.perf_counter() - began, cpu_seconds(pid) - ours, own.kubernetes_cpu() - theirs
+            )
             assert live_image(own.cluster, *healthy) == image(tag)
             own.wait_until_quiet(1)
-            return seconds
+            return cost
 
         alone, together, later = [], [], []
         with own.controller():
@@ -132,15 +136,18 @@ def hanging(bench):
                 own.send_webhook()
                 own.wait_until_applied(mended)
                 own.wait_until_quiet(1)
-    usual, title = statistics.median(alone), f"One apply beside {len(sick)}"
+    usual = statistics.median(each.seconds for each in alone)
+    title, cores = f"One apply beside {len(sick)}", len(os.sched_getaffinity(0))
 
-    def compared(runs):
-        seconds = statistics.median(runs)
+    def compared(runs, measure=lambda cost: cost.seconds):
+        seconds = statistics.median(map(measure, runs))
         return f"{seconds:.2f} s", f"{usual:.2f} s", seconds / usual
 
     yield at_most(f"{title} that hang, against alone", *compared(later), 1.5, "x")
     *times, ratio = compared(together)
     yield Result(f"{title} that the same commit makes hang, last in line", *times, f"{ratio:.1f}x")
+    *times, ratio = compared(together, lambda cost: cost.kubernetes_cpu / cores)
+    yield Result("Its floor: Kubernetes' CPU time, over all cores", *times, f"{ratio:.1f}x")
 
 
 def _files(stacks, tag):

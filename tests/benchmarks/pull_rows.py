@@ -68,14 +68,10 @@ def pulls(bench):
             yield at_most(f"{title}: a README commit's status writes a Stack", cpu[0], "", most, 1)
             yield at_most(f"{title}: its other requests", "", "", rest, 0)
 
-            with _cost(own) as (seen, cpu):
-                commit = merged.merge()
-                own.send_webhook()
-                own.wait_until_applied(commit)
-                eventually(lambda: "Applied" in merged.comments()[0]["body"], timeout=600)
+            seen, cpu = _merge(own, merged)
             check_comments()
             assert {live_image(own.cluster, *each) for each in stacks} == {image("merged")}
-            yield Result(f"{title}: requests for merging one", cpu[0], "", str(len(seen)))
+            yield Result(f"{title}: requests for merging one", cpu, "", str(len(seen)))
             # The merge changes only Deployments, and the others only ConfigMaps.
             again = sum(each.dry_run and each.resource == "configmaps" for each in seen)
             yield at_most(f"{title}: of those, dry runs that the others had made", "", "", again, 0)
@@ -83,6 +79,31 @@ def pulls(bench):
             # the record is saved, the old pod ends, or it is gone.
             reads = sum(each.resource == "services" for each in seen) / len(stacks)
             yield at_most(f"{title}: of those, reads of each unchanged Service", "", "", reads, 5)
+
+            for pull in others.values():
+                pull.close()
+            last = repository.propose(_apps(stacks, "last"), "last")
+            own.send_webhook()
+            eventually(last.comments, timeout=600)
+            own.wait_until_quiet()
+            seen, cpu = _merge(own, last)
+            # No Secret is kept, so each plan of a pull request has to read its Stack's record.
+            records = len(others) * len(stacks)
+            yield Result(
+                "Its floor: that merge with no other open, and one read of a record for each plan",
+                cpu,
+                f"{len(seen)} and {records}",
+                str(len(seen) + records),
+            )
+
+
+def _merge(own, pull):
+    with _cost(own) as (seen, cpu):
+        commit = pull.merge()
+        own.send_webhook()
+        own.wait_until_applied(commit)
+        eventually(lambda: "Applied" in pull.comments()[0]["body"], timeout=600)
+    return seen, cpu[0]
 
 
 @contextmanager
