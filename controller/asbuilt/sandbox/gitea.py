@@ -35,6 +35,9 @@ DISABLE_REGISTRATION = true
 DEFAULT_BRANCH = main
 [queue]
 TYPE = channel
+; A channel is quicker, but now and then leaves a pull request unchecked, and so unmergeable.
+[queue.pr_patch_checker]
+TYPE = level
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
