@@ -83,8 +83,7 @@ def run(
 @contextmanager
 def folder_in_memory() -> Iterator[Path]:
     """For secrets that a program takes only as files. Without /dev/shm, it is on the disk."""
-    parent = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="asbuilt-", dir=parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="asbuilt-", dir=_memory()) as folder:
         yield Path(folder).resolve()
 
 
@@ -124,9 +123,13 @@ def cleaned(complaint: str, secrets: Iterable[str] = (), *, quoting: bool = True
 
 
 def _nameless_file() -> IO[bytes]:
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # not in a Python built for old Linuxes too, as conda's is
         return os.fdopen(os.memfd_create("asbuilt"), "w+b")
-    return tempfile.TemporaryFile()
+    return tempfile.TemporaryFile(dir=_memory())
+
+
+def _memory() -> str | None:
+    return _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
 
 
 def _watch(process: "subprocess.Popen[bytes]") -> tuple[bytes, bool]:

@@ -124,6 +124,14 @@ def test_no_complaint_of_kustomize_quotes_a_secret(project, files):
     assert CANARY not in problem
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and /dev/shm")
+def test_a_python_without_memfd_still_keeps_a_programs_input_off_the_disk(tmp_path, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    tell = "import os; print(input(), os.readlink('/proc/self/fd/0'))"
+    said = programs.run([sys.executable, "-c", tell], {}, tmp_path, b"secret")
+    assert said.startswith(b"secret /dev/shm/")
+
+
 def test_a_program_is_stopped_at_its_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="printed past the limit of 32 MiB"):
         programs.run([sys.executable, "-c", "while True: print('x' * 10**6)"], {}, tmp_path)
