@@ -1,6 +1,6 @@
 """A plan's work grows no faster than its objects. Calls are counted, since times vary."""
 
-import cProfile
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -14,12 +14,18 @@ FEW, TIMES = 8, 4
 
 
 def calls_of(work):
-    with cProfile.Profile() as profile:
-        work()
+    """In this thread alone. Since Python 3.12, cProfile would also count the simulated node."""
     calls, source = Counter(), str(Path(asbuilt.__file__).parent)
-    for each in profile.getstats():
-        if getattr(each.code, "co_filename", "").startswith(source):
-            calls[each.code.co_filename, each.code.co_qualname] += each.callcount
+
+    def count(frame, event, _):
+        if event == "call" and frame.f_code.co_filename.startswith(source):
+            calls[frame.f_code.co_filename, frame.f_code.co_qualname] += 1
+
+    sys.setprofile(count)
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
     return calls
 
 
@@ -41,7 +47,7 @@ def life_of(site, count):
 
 
 def test_no_function_is_called_for_each_pair_of_objects(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "THREADS", 1)  # a profile sees only its own thread
+    monkeypatch.setattr(parallel, "THREADS", 1)
     few, many = (
         life_of(Site(cluster, create_namespace(cluster, unique("grow")), tmp_path / str(n)), n)
         for n in (FEW, FEW * TIMES)
