@@ -23,7 +23,6 @@ def test_an_api_group_that_is_down_hides_only_the_stacks_that_use_it(
                 group["versions"] = [{"version": "v1", "freshness": "Stale"}]
         return reply
 
-    cluster.discovery.forget()
     with monkeypatch.context() as patch:
         patch.setattr(Cluster, "request", request)
         down = read_overview(cluster, namespace, None)

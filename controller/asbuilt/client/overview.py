@@ -78,6 +78,7 @@ def read_overview(cluster: Cluster, namespace: str, labels: str | None) -> Overv
     """No namespace means all. Only Stacks have labels, so a selector leaves the others out."""
     where = f"in namespace {namespace}" if namespace else "in all namespaces"
     lines, missing = {}, []
+    cluster.discovery.forget()  # a wait looks again and again, and kinds may have come since
     try:
         served = cluster.discovery.resource(STACK)
         found = cluster.items(STACK, namespace, labels=labels or "") if served else ()
@@ -139,9 +140,7 @@ def of_record(
             return None
         problems = [one for each in of_components(cluster, record) for one in each.problems]
     except AsbuiltError as error:  # what keeps one stack from being read must not hide the rest
-        if isinstance(error, SilentGroupError):
-            cluster.discovery.forget()  # or the next look would not see it come back
-        elif isinstance(error, TemporaryError):
+        if isinstance(error, TemporaryError) and not isinstance(error, SilentGroupError):
             raise
         return Line(stack, None, "Unknown", str(error), tracked=False)
     last = record.history[-1] if record.history else None
