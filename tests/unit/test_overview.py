@@ -31,7 +31,8 @@ def read(monkeypatch):
     def run(stacks, records=lambda *_: [], labels=None):
         monkeypatch.setattr(overview.store, "stacks", records)
         items = stacks if callable(stacks) else lambda *_, **__: stacks
-        cluster = SimpleNamespace(items=items, discovery=SimpleNamespace(resource=lambda _: True))
+        discovery = SimpleNamespace(resource=lambda _: True, forget=lambda: None)
+        cluster = SimpleNamespace(items=items, discovery=discovery)
         return overview.read_overview(cluster, "", labels)
 
     return run
