@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks.harness import Result, alternate, at_most, cpu_seconds, faster, timed
+from tests.benchmarks.harness import CORES, Result, alternate, at_most, cpu_seconds, faster, timed
 from tests.benchmarks.workload import ASBUILT, CHANGED, Copy, image, live_image
 from tests.support.audit import recording
 from tests.support.imports import imported_by
@@ -171,7 +171,7 @@ def corpus(bench):
     mine = changed_by_asbuilt(timed(ASBUILT, "diff", after, "-o", "json", *stack, code=1))
     assert not (disputed := mine ^ changed_by_kubectl(times["kubectl"])), disputed
     yield faster(title, times["asbuilt"], times["kubectl"], 3)
-    least = times["asbuilt"]._replace(seconds=min(served) / len(os.sched_getaffinity(0)))
+    least = times["asbuilt"]._replace(seconds=min(served) / CORES)
     yield faster("Its floor: the API server's CPU time, over all cores", least, times["kubectl"])
 
 

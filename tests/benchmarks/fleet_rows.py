@@ -1,7 +1,6 @@
 """Many Stacks with real pods: their first apply, and one apply beside others that hang."""
 
 import itertools
-import os
 import resource
 import statistics
 import time
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from asbuilt.core.objects import DEPLOYMENT, POD, dig
 from asbuilt.core.readiness import condition
 from tests.benchmarks.fleet import POLL_SECONDS, Fleet, Tally, running_app
-from tests.benchmarks.harness import Result, at_most, cpu_seconds, memory_mb, say, timed
+from tests.benchmarks.harness import CORES, Result, at_most, cpu_seconds, memory_mb, say, timed
 from tests.benchmarks.workload import image, live_image
 
 NAMESPACES = 30
@@ -110,18 +109,15 @@ def hanging(bench):
         tags = (f"v{number}" for number in itertools.count())
 
         def change(others):
-            """From the webhook until it is ready. `others` are in the same commit."""
+            """Seconds until it is ready, and their floor. `others` are in the same commit."""
             commit = own.repository.push(others | _files([healthy], tag := next(tags)))
-            pid = own.process.pid
-            began, ours, theirs = time.perf_counter(), cpu_seconds(pid), own.kubernetes_cpu()
+            before, began = own.kubernetes_cpu(), time.perf_counter()
             own.send_webhook()
             own.wait_until_applied(commit, [healthy])
-            cost = Cost(
-                time.perf_counter() - began, cpu_seconds(pid) - ours, own.kubernetes_cpu() - theirs
-            )
+            seconds, floor = time.perf_counter() - began, (own.kubernetes_cpu() - before) / CORES
             assert live_image(own.cluster, *healthy) == image(tag)
             own.wait_until_quiet(1)
-            return cost
+            return {"seconds": seconds, "floor": floor}
 
         alone, together, later = [], [], []
         with own.controller():
@@ -136,17 +132,17 @@ def hanging(bench):
                 own.send_webhook()
                 own.wait_until_applied(mended)
                 own.wait_until_quiet(1)
-    usual = statistics.median(each.seconds for each in alone)
-    title, cores = f"One apply beside {len(sick)}", len(os.sched_getaffinity(0))
+    usual = statistics.median(each["seconds"] for each in alone)
+    title = f"One apply beside {len(sick)}"
 
-    def compared(runs, measure=lambda cost: cost.seconds):
-        seconds = statistics.median(map(measure, runs))
+    def compared(runs, measure="seconds"):
+        seconds = statistics.median(each[measure] for each in runs)
         return f"{seconds:.2f} s", f"{usual:.2f} s", seconds / usual
 
     yield at_most(f"{title} that hang, against alone", *compared(later), 1.5, "x")
     *times, ratio = compared(together)
     yield Result(f"{title} that the same commit makes hang, last in line", *times, f"{ratio:.1f}x")
-    *times, ratio = compared(together, lambda cost: cost.kubernetes_cpu / cores)
+    *times, ratio = compared(together, "floor")
     yield Result("Its floor: Kubernetes' CPU time, over all cores", *times, f"{ratio:.1f}x")
 
 

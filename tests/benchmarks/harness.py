@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+CORES = len(os.sched_getaffinity(0))
+
 
 class Result(NamedTuple):
     title: str
@@ -111,9 +113,8 @@ def say(message):
 def finish(results, columns, note=""):
     """Prints the results as Markdown, and exits with 1 if a target was missed."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    cores = len(os.sched_getaffinity(0))
     processor = model[1] if model else platform.machine()
-    print(f"{cores} cores of {processor}, Python {platform.python_version()}. {note}".strip())
+    print(f"{CORES} cores of {processor}, Python {platform.python_version()}. {note}".strip())
     print(f"\n| Measure | {' | '.join(columns)} | Result | Target |\n|---|--:|--:|--:|---|")
     for *cells, target, met in results:
         print(f"| {' | '.join(cells)} | {target}{'' if met else ' (**missed**)'} |")

@@ -123,7 +123,7 @@ def cleaned(complaint: str, secrets: Iterable[str] = (), *, quoting: bool = True
 
 
 def _nameless_file() -> IO[bytes]:
-    if hasattr(os, "memfd_create"):  # not in a Python built for old Linuxes too, as conda's is
+    if hasattr(os, "memfd_create"):  # conda-forge's Python lacks it, even on Linux
         return os.fdopen(os.memfd_create("asbuilt"), "w+b")
     return tempfile.TemporaryFile(dir=_memory())
 
